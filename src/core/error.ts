@@ -1,0 +1,78 @@
+import type { Failure, Progress } from "./types/events.ts";
+
+export type ErrorCode =
+  | "config"
+  | "auth"
+  | "rate-limit"
+  | "quota"
+  | "context-overflow"
+  | "bad-request"
+  | "provider"
+  | "network"
+  | "timeout"
+  | "output"
+  | "hook"
+  | "conflict"
+  | "store"
+  | "mcp"
+  | (string & {});
+
+export interface ErrorDetails {
+  readonly retryable?: boolean;
+  readonly httpStatus?: number;
+  readonly retryAfterMs?: number;
+  readonly cause?: unknown;
+}
+
+const brand = Symbol.for("isolane.AgentError");
+
+export class AgentError extends Error {
+  override readonly name = "AgentError";
+  readonly code: ErrorCode;
+  /** Whether the same request may succeed later. By default, true for `rate-limit`, `network` and `timeout`. */
+  readonly retryable: boolean;
+  readonly httpStatus: number | undefined;
+  /** How long the provider asked to be left alone. */
+  readonly retryAfterMs: number | undefined;
+  /** All that the run did before it failed. Not enumerable, so that logging an error logs no conversation. */
+  declare readonly result?: Progress & { readonly status: "failed" };
+
+  constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
+    super(message, details.cause === undefined ? undefined : { cause: details.cause });
+    this.code = code;
+    this.retryable = details.retryable ?? ["rate-limit", "network", "timeout"].includes(code);
+    this.httpStatus = details.httpStatus;
+    this.retryAfterMs = details.retryAfterMs;
+    Object.defineProperty(this, brand, { value: true });
+  }
+
+  /** An app may hold two copies of the package, and so two of this class. */
+  static override [Symbol.hasInstance](value: unknown): value is AgentError {
+    // biome-ignore lint/complexity/noThisInStatic: a subclass must match only its own instances
+    return this === AgentError ? brand in Object(value) : super[Symbol.hasInstance](value);
+  }
+}
+
+export function configError(message: string): AgentError {
+  return new AgentError("config", message);
+}
+
+/** The words of anything that can be thrown. */
+export function messageOf(thrown: unknown): string {
+  try {
+    const words = (thrown as Error | undefined)?.message || thrown;
+    return typeof words === "object" && !(words instanceof Error) ? JSON.stringify(words) : String(words);
+  } catch {
+    return "an unreadable error";
+  }
+}
+
+/** Leaves an `AgentError` as it is, and makes anything else the cause of one. */
+export function toAgentError(thrown: unknown, code: ErrorCode, subject: string): AgentError {
+  if (thrown instanceof AgentError) return thrown;
+  return new AgentError(code, `${subject} failed: ${messageOf(thrown)}`, { cause: thrown });
+}
+
+export function failureOf({ code, message }: AgentError): Failure {
+  return { code, message };
+}

@@ -1,0 +1,97 @@
+import type { Awaitable, Context, Dynamic } from "./context.ts";
+import type { Event, RunResult, RunStream } from "./events.ts";
+import type { Answer, AssistantMessage, Input, Message, MessageInput, ToolCall, ToolMessage } from "./messages.ts";
+import type { Model, ModelRequest, Reply, Settings } from "./model.ts";
+import type { Schema, Tools } from "./tools.ts";
+
+/** The first in a list is the outermost. */
+export interface Middleware<App = unknown> {
+  /** Around the whole run. It gets the history with the input. */
+  readonly run?: (
+    messages: readonly Message[],
+    next: (messages: readonly MessageInput[]) => Promise<RunResult>,
+    ctx: Context<App>,
+  ) => Awaitable<RunResult>;
+  /** Around one step's model call, with its retries. Changes to the request are sent, not stored. */
+  readonly model?: (
+    request: ModelRequest,
+    next: (request: ModelRequest) => Promise<AssistantMessage>,
+    ctx: Context<App>,
+  ) => Awaitable<Reply>;
+  /** Around one call: its validation, its approval and the tool itself. */
+  readonly tool?: (
+    call: ToolCall,
+    next: (call: ToolCall) => Promise<ToolMessage>,
+    ctx: Context<App>,
+  ) => Awaitable<Partial<Omit<ToolMessage, "content">> & Pick<MessageInput, "content">>;
+}
+
+/** For one run, sub-agents included. */
+export interface Budget {
+  readonly tokens?: number;
+  readonly cost?: number;
+  readonly ms?: number;
+}
+
+export interface PoolOptions<App = unknown> {
+  /** Tool calls in flight at once. Default 4; less than 1 means 1. */
+  readonly concurrency?: number;
+  /** For a tool with no `timeoutMs` of its own. Default: none. */
+  readonly toolTimeoutMs?: number;
+  /** How long running tools may take to return after a stop. Default 500. */
+  readonly abortGraceMs?: number;
+  /** A result's text is cut here, with a note that says so. Default 200,000. */
+  readonly maxResultChars?: number;
+  /** Asked on top of each tool's own `needsApproval`. */
+  readonly needsApproval?: (call: ToolCall, ctx: Context<App>) => Awaitable<boolean>;
+  readonly middleware?: readonly Middleware<App>[];
+}
+
+export interface AgentOptions<App = unknown, Output = unknown> extends PoolOptions<App> {
+  readonly model: Dynamic<Model<App>, App>;
+  readonly instructions?: Dynamic<string | undefined, App>;
+  readonly tools?: Tools<App>;
+  readonly settings?: Settings;
+  /** Added to each model request, whichever provider gets it. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** A schema for `result.output`. */
+  readonly output?: Schema<Output>;
+  /** Model calls in one run. Default 20. */
+  readonly maxSteps?: number;
+  /** At `maxSteps`, asks once more, with tools off, so that the run ends on an answer. */
+  readonly answerAtLimit?: boolean;
+  /** Further tries of a failed model request. Default 2. */
+  readonly retries?: number;
+  /** How long a provider may stay silent. Default 300,000. */
+  readonly idleTimeoutMs?: number;
+  readonly budget?: Budget;
+}
+
+/** `app` is demanded as soon as its type is known. */
+export type CallOptions<App> = {
+  readonly signal?: AbortSignal;
+  /** Gets the events one at a time. If it throws, the run fails. */
+  readonly onEvent?: (event: Event) => unknown;
+} & (undefined extends App ? { readonly app?: App } : { readonly app: App });
+
+export type RunOptions<App = unknown, Output = unknown> = Partial<AgentOptions<App, Output>> &
+  CallOptions<App> & { readonly history?: readonly MessageInput[] };
+
+/** The last argument of a call, which may be left out unless it must carry `app`. */
+export type OptionsArgument<App, Options> = undefined extends App ? [options?: Options] : [options: Options];
+
+export interface Agent<App = unknown, Output = unknown> {
+  readonly run: <O = Output>(input: Input, ...rest: OptionsArgument<App, RunOptions<App, O>>) => Promise<RunResult<O>>;
+  /** Starts the run at once. With `{ answers }` it is the streaming form of `resume`. */
+  readonly stream: <O = Output>(
+    input: Input | { readonly answers: readonly Answer[] },
+    ...rest: OptionsArgument<App, RunOptions<App, O>>
+  ) => RunStream<O>;
+  /** Answers calls that a paused run left waiting, and carries on. */
+  readonly resume: <O = Output>(
+    answers: readonly Answer[],
+    options: RunOptions<App, O> & { readonly history: readonly MessageInput[] },
+  ) => Promise<RunResult<O>>;
+  /** A new agent with these options laid over this one's. */
+  readonly with: <A extends App = App, O = Output>(options: Partial<AgentOptions<A, O>>) => Agent<A, O>;
+}

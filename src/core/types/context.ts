@@ -1,0 +1,29 @@
+import type { Message } from "./messages.ts";
+
+/** Made anew and frozen for each run. */
+export interface Context<App = unknown> {
+  readonly runId: string;
+  /** Fires when the run is stopped. */
+  readonly signal: AbortSignal;
+  /** The caller's own value, passed by reference. */
+  readonly app: App;
+  /** Set when the run belongs to a session. */
+  readonly session: { readonly id: string } | undefined;
+}
+
+export interface ToolContext<App = unknown> extends Context<App> {
+  /** Fires when the run is stopped or this call times out. */
+  readonly signal: AbortSignal;
+  readonly callId: string;
+  /** The conversation up to and including the reply that made this call. */
+  readonly messages: readonly Message[];
+  /** Reports progress as a `tool-progress` event. */
+  readonly emit: (data: unknown) => void;
+  /** Unique to this call, and the same whenever it is run again. */
+  readonly idempotencyKey: string;
+}
+
+export type Awaitable<T> = T | PromiseLike<T>;
+
+/** A value, or a function of the context that gives it. */
+export type Dynamic<T, App = unknown> = T | ((ctx: Context<App>) => Awaitable<T>);

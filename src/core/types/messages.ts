@@ -1,0 +1,98 @@
+export type Json = null | boolean | number | string | readonly Json[] | JsonObject;
+export type JsonObject = { readonly [key: string]: Json };
+
+/** A provider's own data, such as a signature. Only the server that `origin` stands for gets it back. */
+export type Native = { readonly origin: string; readonly data: Json };
+
+type Tagged<Type extends string, Fields> = Readonly<{ type: Type; native?: Native } & Fields>;
+
+export type TextPart = Tagged<"text", { text: string }>;
+/** `url` is a `data:` URL or a remote one. */
+export type FilePart = Tagged<"file", { mediaType: string; url: string; name?: string }>;
+export type ReasoningPart = Tagged<"reasoning", { text: string }>;
+/** Arguments that are no JSON stay in `input` as the string that the model wrote. */
+export type ToolCallPart = Tagged<"tool-call", { id: string; name: string; input: Json }>;
+export type SourcePart = Tagged<"source", { url?: string; title?: string }>;
+/** A provider-run tool, or a block unknown to isolane. */
+export type ProviderPart = Tagged<"provider", unknown>;
+export type Part = TextPart | FilePart | ReasoningPart | ToolCallPart | SourcePart | ProviderPart;
+
+export type Finish = "stop" | "tool-calls" | "length" | "refusal" | "aborted" | "error";
+
+/** `input` counts cached tokens too, and `output` reasoning tokens. An unknown cost is absent. */
+export type Usage = Readonly<{
+  input: number;
+  output: number;
+  cachedInput?: number;
+  reasoning?: number;
+  cost?: number;
+}>;
+
+export type ToolStatus = "ok" | "error" | "timeout" | "interrupted" | "abandoned" | "denied" | "pending";
+
+export type UserMessage = Readonly<{ id: string; role: "system" | "user"; content: readonly Part[] }>;
+
+export type AssistantMessage = Readonly<{
+  id: string;
+  role: "assistant";
+  content: readonly Part[];
+  model?: string;
+  finish?: Finish;
+  usage?: Usage;
+  native?: Native;
+}>;
+
+export type ToolMessage = Readonly<{
+  id: string;
+  role: "tool";
+  callId: string;
+  name: string;
+  status: ToolStatus;
+  content: readonly Part[];
+  /** Absent if the tool never started. */
+  durationMs?: number;
+  /** The input that was used, if an approval changed the model's. */
+  input?: Json;
+  /** For the page, never for the model. */
+  data?: Json;
+  /** For neither: what a paused call needs in order to go on. */
+  state?: Json;
+}>;
+
+/** Plain JSON, deeply frozen, and the only state of a conversation. */
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export type ToolCall = Readonly<{ id: string; name: string; input: Json }>;
+
+/** A call that waits for an approval, or for a result from the caller. */
+export type Pending = Readonly<{
+  type: "approval" | "result";
+  call: ToolCall;
+  /** The names of the sub-agent tools that the call lies inside, outermost first. */
+  via?: readonly string[];
+}>;
+
+export type Answer =
+  | Readonly<{ callId: string; approved: boolean; input?: unknown; reason?: string }>
+  | Readonly<{ callId: string; result: unknown }>;
+
+export type FileData = Blob | ArrayBuffer | ArrayBufferView;
+
+export type PartInput =
+  | string
+  | Part
+  | FileData
+  | Readonly<
+      { type: "file"; mediaType?: string; name?: string } & ({ url: string | URL | FileData } | { data: FileData })
+    >;
+
+export type ContentInput = string | readonly PartInput[];
+
+type Loose<M extends Message, Optional extends keyof M> = Omit<M, "content" | Optional> &
+  Partial<Pick<M, Optional>> & { readonly content: ContentInput };
+
+/** A message on its way in: `content` may be a string, and `id` may be missing. */
+export type MessageInput =
+  Loose<UserMessage, "id"> | Loose<AssistantMessage, "id"> | Loose<ToolMessage, "id" | "name" | "status">;
+
+export type Input = ContentInput | MessageInput | readonly MessageInput[];

@@ -1,0 +1,44 @@
+import type { Awaitable, ToolContext } from "./context.ts";
+
+/** What isolane reads of Standard Schema and Standard JSON Schema. */
+export interface Schema<Output = unknown> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => Awaitable<Validation<Output>>;
+    readonly jsonSchema?: { readonly input: (options: { target: "draft-2020-12" }) => Record<string, unknown> };
+    readonly vendor?: string;
+  };
+}
+
+export type Validation<Output> =
+  { readonly value: Output; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
+
+export interface Issue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+}
+
+interface ToolBehaviour<Input, App> {
+  readonly description: string;
+  /** Without it, the call pauses the run and the caller supplies the result. */
+  readonly execute?: (input: Input, ctx: ToolContext<App>) => unknown;
+  readonly needsApproval?: boolean | ((input: Input, ctx: ToolContext<App>) => Awaitable<boolean>);
+  readonly timeoutMs?: number;
+  /** A session may run it again after a crash, with the same `idempotencyKey`. */
+  readonly idempotent?: boolean;
+  /** Runs alone: after the calls before it, and before those after it. */
+  readonly exclusive?: boolean;
+  /** Once it succeeds, and the turn's other calls have settled, the run completes. */
+  readonly endsRun?: boolean;
+}
+
+export interface Tool<Input = unknown, App = unknown> extends ToolBehaviour<Input, App> {
+  readonly input: Schema<Input>;
+}
+
+/** A tool with any input. */
+export interface SomeTool<App = unknown> extends ToolBehaviour<never, App> {
+  readonly input: Schema;
+}
+
+/** The key is the tool's name. In an override, `undefined` takes a tool away. */
+export type Tools<App = unknown> = Readonly<Record<string, SomeTool<App> | undefined>>;
