@@ -1,0 +1,23 @@
+import type { Store } from "../../core/types/store.ts";
+
+export interface SqlStatement {
+  /** Every `?` in it is a placeholder. */
+  readonly sql: string;
+  /** At most 100, each under 2 MB. */
+  readonly params: readonly (string | number)[];
+}
+
+/** Values by column name. An integer may be a number, a bigint or a string. */
+export type SqlRow = { readonly [column: string]: unknown };
+
+/** What `sqlStore` needs of a database. */
+export interface SqlDriver {
+  readonly dialect: "sqlite" | "postgres";
+  /**
+   * Runs the statements in order, all or none, and gives the rows of each. It rejects with the engine's own error (or
+   * one that has it as its `cause`), by which the store learns that its tables are yet to be made.
+   */
+  transact(statements: readonly SqlStatement[]): Promise<readonly (readonly SqlRow[])[]>;
+  /** As a store's `lock`, on a name in printable ASCII. */
+  readonly lock?: Store["lock"];
+}

@@ -1,0 +1,92 @@
+import type { Row } from "./rows.ts";
+import type { SqlDriver, SqlStatement } from "./sql-driver.ts";
+
+/** Durable Objects and D1 allow a statement 100 parameters. */
+const rowsPerInsert = 96;
+
+const statement = (sql: string, ...params: (string | number)[]): SqlStatement => ({ sql, params });
+
+/**
+ * The log holds the entries. Beside it, each session has a head: one row with its count of entries. Writers contend
+ * for that row alone, a listing reads no entries, and a log that lost its last entries is seen to be short.
+ */
+export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
+  const log = `"${table}"`;
+  const heads = `"${table}_heads"`;
+  const session = `session TEXT ${dialect === "postgres" ? 'COLLATE "C" ' : ""}NOT NULL`;
+
+  return {
+    create: () => [
+      // On PostgreSQL, IF NOT EXISTS fails when two run it at once.
+      ...(dialect === "postgres" ? [statement("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", table)] : []),
+      statement(
+        `CREATE TABLE IF NOT EXISTS ${heads} (${session} PRIMARY KEY, entries BIGINT NOT NULL, writer TEXT NOT NULL)`,
+      ),
+      statement(
+        `CREATE TABLE IF NOT EXISTS ${log} (${session}, seq BIGINT NOT NULL, part INTEGER NOT NULL, ` +
+          "parts INTEGER NOT NULL, data TEXT NOT NULL, PRIMARY KEY (session, seq, part))",
+      ),
+    ],
+
+    count: (key: string) => [statement(`SELECT entries FROM ${heads} WHERE session = ?`, key)],
+
+    /** One statement sees one moment. The head comes first, as position -1 with the count in `parts`. */
+    read: (key: string, from: number) => [
+      statement(
+        `SELECT -1 AS seq, 0 AS part, entries AS parts, '' AS data FROM ${heads} WHERE session = ? UNION ALL ` +
+          `SELECT seq, part, parts, data FROM ${log} WHERE session = ? AND seq >= ? ORDER BY seq, part`,
+        key,
+        key,
+        from,
+      ),
+    ],
+
+    /**
+     * The first statement gives a row if it moved the head. D1 cannot branch within a transaction, so the inserts
+     * always run, and add rows only if the head bears this append's mark.
+     */
+    append(key: string, at: number, count: number, rows: readonly Row[]) {
+      const writer = crypto.randomUUID();
+      const move =
+        at === 0
+          ? `INSERT INTO ${heads} (entries, writer, session) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`
+          : `UPDATE ${heads} SET entries = ?, writer = ? WHERE session = ? AND entries = ?`;
+      const statements = [statement(`${move} RETURNING entries`, count, writer, key, ...(at === 0 ? [] : [at]))];
+      for (let start = 0; start < rows.length; start += rowsPerInsert) {
+        const batch = rows.slice(start, start + rowsPerInsert);
+        // Positions count back from the head, so that the text of a usual append repeats and can be cached.
+        const values = batch.map(({ seq, part, parts }) => `(${count - seq}, ${part}, ${parts}, ?)`);
+        statements.push(
+          statement(
+            `INSERT INTO ${log} (session, seq, part, parts, data) ` +
+              "SELECT session, entries - column1, column2, column3, column4 " +
+              `FROM ${heads}, (VALUES ${values.join(", ")}) AS added WHERE session = ? AND writer = ?`,
+            ...batch.map((row) => row.data),
+            key,
+            writer,
+          ),
+        );
+      }
+      return statements;
+    },
+
+    /** Where there was no head to lock, a first append may land between the two, and must stay whole. */
+    delete: (key: string) => [
+      statement(`DELETE FROM ${heads} WHERE session = ?`, key),
+      statement(
+        `DELETE FROM ${log} WHERE session = ? AND NOT EXISTS (SELECT 1 FROM ${heads} WHERE session = ?)`,
+        key,
+        key,
+      ),
+    ],
+
+    list: (low: string, high: string, limit = Number.MAX_SAFE_INTEGER) => [
+      statement(
+        `SELECT session FROM ${heads} WHERE session >= ? AND session < ? ORDER BY session LIMIT ?`,
+        low,
+        high,
+        limit,
+      ),
+    ],
+  };
+}
