@@ -47,6 +47,8 @@ export type Protocol = Service & {
   render(reply: Reply, request: Incoming): Rendered;
 };
 
+export type Embedder = Service & { embed(request: Incoming): Wire };
+
 export const dataEvent = (data: Wire): string => `data: ${JSON.stringify(data)}\n\n`;
 export const namedEvent = (data: Wire): string => `event: ${data.type}\n${dataEvent(data)}`;
 

@@ -1,8 +1,12 @@
 import { AgentError } from "../../core/error.ts";
+import { anthropic } from "./anthropic.ts";
 import { chat } from "./chat.ts";
+import { geminiEmbeddings, openaiEmbeddings } from "./embeddings.ts";
+import { gemini } from "./gemini.ts";
 import { hash } from "./hash.ts";
 import { openai } from "./openai.ts";
-import type { Failure, Incoming, Protocol, Reply, Service, Wire } from "./protocol.ts";
+import type { Embedder, Failure, Incoming, Protocol, Reply, Service } from "./protocol.ts";
+import { responses } from "./responses.ts";
 import { checkUnicode, parseObject, Refusal, refuse } from "./rules.ts";
 import { bodyOf, type Fetch, readSent, untilAborted } from "./transport.ts";
 import type { FakeOptions, FakeProvider, FakeRequest, FakeScript, FakeTurn } from "./types.ts";
@@ -21,7 +25,6 @@ export type {
 } from "./types.ts";
 
 type Turn = Exclude<FakeTurn, string>;
-type Embedder = Service & { embed(request: Incoming): Wire };
 type Answer = {
   readonly status: number;
   readonly headers: Readonly<Record<string, string>>;
@@ -29,7 +32,14 @@ type Answer = {
   readonly stall?: boolean;
 };
 
-const routes: readonly (readonly [RegExp, Protocol | Embedder])[] = [[/\/chat\/completions$/, chat]];
+const routes: readonly (readonly [RegExp, Protocol | Embedder])[] = [
+  [/\/chat\/completions$/, chat],
+  [/\/responses$/, responses],
+  [/\/messages$/, anthropic],
+  [/\/models\/.+:(streamG|g)enerateContent$/, gemini],
+  [/\/embeddings$/, openaiEmbeddings],
+  [/\/models\/.+:batchEmbedContents$/, geminiEmbeddings],
+];
 
 const jsonType = { "content-type": "application/json" };
 
