@@ -80,6 +80,8 @@ describe.skipIf(!server)("PostgreSQL", () => {
     const asked = mine.lock("a", ran, { signal: controller.signal });
     controller.abort(new Error("stop"));
     await expect(asked).rejects.toThrow("stop");
+    // The pool's requests go in order, so the abandoned one has been granted by the time that this one is.
+    await mine.lock("b", ran);
     await pools.shift()!.end();
     expect(await theirs.lock("a", ran, { ifAvailable: true })).toBe("ran");
   });

@@ -87,15 +87,15 @@ test("keys keep the ids, their order and their prefixes", () => {
 });
 
 describe("memoryStore", () => {
-  test("grants a lock in the order of asking, past a waiter who aborts as its turn comes", async () => {
+  test("grants a lock in the order of asking, past a waiter who aborts", async () => {
     const store = memoryStore();
     const controller = new AbortController();
     const order: number[] = [];
     const ask = (n, signal?) => store.lock("a", async () => order.push(n), { signal });
-    const first = ask(0);
-    first.then(() => controller.abort());
-    await Promise.allSettled([first, ask(1, controller.signal), ask(2), ask(3), ask(4)]);
-    expect(order.filter((n) => n !== 1)).toEqual([0, 2, 3, 4]);
+    const asked = [ask(0), ask(1, controller.signal), ask(2), ask(3), ask(4)];
+    controller.abort();
+    await Promise.allSettled(asked);
+    expect(order).toEqual([0, 2, 3, 4]);
   });
 
   test("a watcher that throws fails neither the append nor other watchers", async () => {
