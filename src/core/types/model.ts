@@ -23,7 +23,8 @@ export interface ToolSpec {
 }
 
 export interface ModelRequest<App = unknown> {
-  readonly model: Model<App>;
+  /** A middleware may put another in its place. */
+  readonly model: Model<never>;
   readonly instructions: string | undefined;
   readonly messages: readonly Message[];
   readonly tools: readonly ToolSpec[];

@@ -1,0 +1,30 @@
+export { agent } from "./agent.ts";
+export { AgentError, type ErrorCode } from "./error.ts";
+export { textOf } from "./messages/read.ts";
+export { repair } from "./messages/repair.ts";
+export { jsonSchema } from "./tools/json-schema.ts";
+export { type RunToolsOptions, runTools } from "./tools/run-tools.ts";
+export { type ToolResult, tool, toolResult } from "./tools/tool.ts";
+export type { Agent, AgentOptions, Budget, Middleware, RunOptions } from "./types/agent.ts";
+export type { Context, ToolContext } from "./types/context.ts";
+export type { Event, Failure, Limit, RunResult, RunStream, Status } from "./types/events.ts";
+export type {
+  Answer,
+  AssistantMessage,
+  FilePart,
+  Finish,
+  Input,
+  Json,
+  Message,
+  MessageInput,
+  Part,
+  Pending,
+  ToolCall,
+  ToolMessage,
+  ToolStatus,
+  Usage,
+  UserMessage,
+} from "./types/messages.ts";
+export type { Model, ModelRequest, Piece, Price, Reply, Settings } from "./types/model.ts";
+export type { Entry, Store } from "./types/store.ts";
+export type { Schema, Tool, Tools } from "./types/tools.ts";

@@ -1,0 +1,60 @@
+import type { Json, Message, Part, Pending, ToolCall, ToolMessage, ToolStatus } from "../types/messages.ts";
+import { isString } from "../util/check.ts";
+import { callsOf, seal, textPart } from "./read.ts";
+
+/** The `state` of a pending message. */
+export type Pause = {
+  /** If it is empty, nothing is awaited, and the call runs when the conversation goes on. */
+  readonly pending: readonly Pending[];
+  /** The call had started, and was cut off by a crash. */
+  readonly started?: boolean;
+  /** The tool's own, if it was the tool that paused. */
+  readonly saved?: Json;
+};
+
+/** What the model reads when a tool gave no result of its own. */
+const notes: Partial<Record<ToolStatus, string>> = {
+  interrupted: "[interrupted: this tool call never ran]",
+  abandoned: "[abandoned: this tool call was cut off and may have taken effect; check before repeating it]",
+  denied: "[denied: this tool call was not approved]",
+  pending: "[pending: this tool call is waiting for an answer]",
+};
+
+/** Fixed by the call's place, so that a result has the same id in whichever process it is made. */
+export function resultId(replyId: string, index: number): string {
+  return `${replyId}.${index}`;
+}
+
+/** `extra` must be frozen JSON. */
+export function toolMessage(
+  id: string,
+  call: Pick<ToolCall, "id" | "name">,
+  status: ToolStatus,
+  content: string | readonly Part[] = notes[status] ?? "",
+  extra?: Partial<ToolMessage>,
+): ToolMessage {
+  const parts = isString(content) ? [textPart(content)] : content;
+  return seal({ ...extra, id, role: "tool", callId: call.id, name: call.name, status, content: parts });
+}
+
+export function pauseOf(result: ToolMessage, { id, name, input }: ToolCall): Pause {
+  const state = result.state as Pause | undefined;
+  return state?.pending ? state : { pending: [{ type: "approval", call: { id, name, input } }] };
+}
+
+/** The last reply, its calls and their results, unless the conversation has moved on. Needs a repaired history. */
+export function lastTurn(messages: readonly Message[]) {
+  const at = messages.findLastIndex((message) => message.role !== "tool");
+  const reply = messages[at];
+  if (reply?.role !== "assistant") return undefined;
+  return { at, reply, calls: callsOf(reply), results: messages.slice(at + 1) as ToolMessage[] };
+}
+
+export type Turn = NonNullable<ReturnType<typeof lastTurn>>;
+
+export function pendingOf(messages: readonly Message[]): Pending[] {
+  const { results = [], calls = [] } = lastTurn(messages) ?? {};
+  return results.flatMap((result, at) =>
+    result.status === "pending" ? pauseOf(result, calls[at] as ToolCall).pending : [],
+  );
+}

@@ -1,0 +1,90 @@
+import { AgentError, failureOf, toAgentError } from "../error.ts";
+import type { Usage } from "../types/messages.ts";
+import type { Model, ModelRequest, Piece, Reply } from "../types/model.ts";
+import { after, noop, onAbort, sleep } from "../util/abort.ts";
+import { linkOf } from "./run.ts";
+import { demandPrice, priced, spend } from "./usage.ts";
+
+/** A seam on a model that only hands requests to others through `attempt`, which times and counts each of those. */
+export const delegates: unique symbol = Symbol.for("isolane.delegates");
+
+const MAX_RETRY_AFTER_MS = 60_000;
+
+export type Emit = (piece: Piece) => void;
+
+/** One request, counted towards the run's usage. It settles at once on a stop or a silence, even if the model hangs. */
+export function attempt(request: ModelRequest, emit: Emit): Promise<Reply> {
+  const { signal } = request;
+  const model = request.model as Model;
+  const { run } = linkOf(request.context);
+  const direct = !(delegates in model);
+  return new Promise((resolve, reject) => {
+    if (signal.aborted) throw signal.reason;
+    if (direct) demandPrice(run, model);
+    const controller = new AbortController();
+    let open = true;
+    let used: Usage | undefined;
+    let heardAt = Date.now();
+    let cancelTimer = noop;
+
+    function close(): void {
+      open = false;
+      cancelTimer();
+      unwatch();
+      if (used && direct) spend(run, priced(used, model.price));
+    }
+
+    function fail(reason: unknown): void {
+      if (!open) return;
+      close();
+      controller.abort(reason);
+      reject(reason);
+    }
+
+    // One timer that looks at the clock costs far less than a new timer for each piece.
+    function watchSilence(): void {
+      const { idleTimeoutMs } = run.options;
+      const left = heardAt + idleTimeoutMs - Date.now();
+      if (left > 0) cancelTimer = after(left, watchSilence);
+      else fail(new AgentError("timeout", `"${model.id}" sent nothing for ${idleTimeoutMs} ms (idleTimeoutMs).`));
+    }
+
+    function onPiece(piece: Piece): void {
+      if (!open) return;
+      heardAt = Date.now();
+      if (piece.type === "usage") used = piece.usage;
+      else if (piece.type !== "alive") emit(piece);
+    }
+
+    async function generate(): Promise<void> {
+      const reply = await model.generate(Object.freeze({ ...request, signal: controller.signal }), onPiece);
+      if (!open) return;
+      const usage = reply.usage ?? used;
+      // A reply that reports no usage has an unknown cost, whatever the price.
+      if (!usage && direct) spend(run, { input: 0, output: 0 });
+      used = usage;
+      close();
+      resolve({ model: model.id, ...reply, usage: usage && direct ? priced(usage, model.price) : usage });
+    }
+
+    const unwatch = onAbort(signal, () => fail(signal.reason));
+    if (direct) cancelTimer = after(run.options.idleTimeoutMs, watchSilence);
+    generate().catch((error) => fail(toAgentError(error, "provider", `The model "${model.id}"`)));
+  });
+}
+
+/** Repeats the request, and nothing else, while it fails in a way that may pass. */
+export async function withRetries(request: ModelRequest, emit: Emit): Promise<Reply> {
+  const { retries } = linkOf(request.context).run.options;
+  for (let tries = 0; ; tries++) {
+    try {
+      return await attempt(request, emit);
+    } catch (error) {
+      if (request.signal.aborted || !(error instanceof AgentError && error.retryable) || tries >= retries) throw error;
+      const backoff = Math.min(500 * 2 ** tries, 8000) * (1 - Math.random() / 4);
+      const delayMs = Math.round(Math.min(error.retryAfterMs ?? backoff, MAX_RETRY_AFTER_MS));
+      emit({ type: "retry", error: failureOf(error), delayMs });
+      await sleep(delayMs, request.signal);
+    }
+  }
+}

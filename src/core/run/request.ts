@@ -1,0 +1,60 @@
+import { configError } from "../error.ts";
+import { callsOf } from "../messages/read.ts";
+import { specsOf } from "../tools/tool.ts";
+import type { Dynamic } from "../types/context.ts";
+import type { Message } from "../types/messages.ts";
+import type { ModelRequest, Settings } from "../types/model.ts";
+import { aString, demand, isFunction } from "../util/check.ts";
+import { aModel, type Options } from "./options.ts";
+import { outputSchema } from "./output.ts";
+import { type Preparer, prepare, type Run } from "./run.ts";
+
+/** The options for the turn after `messages`. A tool may swap in another agent's, and middleware may then add to them. */
+export async function optionsFor(run: Run, messages: readonly Message[]): Promise<Options> {
+  let { options } = run;
+  const byTool = (Object.values(options.tools) as Preparer[]).find((tool) => tool[prepare])?.[prepare];
+  if (byTool) options = await byTool(options, run, messages);
+  for (const { [prepare]: hook } of options.middleware as readonly Preparer[]) {
+    if (hook) options = await hook(options, run, messages);
+  }
+  return options;
+}
+
+async function resolve<T>(run: Run, option: Dynamic<T>): Promise<T> {
+  if (!isFunction(option)) return option as T;
+  if (!run.resolved.has(option)) run.resolved.set(option, await option(run.ctx));
+  return run.resolved.get(option) as T;
+}
+
+/** A forced choice that stayed after it was met would keep the model calling tools for ever. */
+function settingsFor(run: Run, options: Options): Settings {
+  const { toolChoice, ...rest } = options.settings;
+  if (toolChoice !== "required" && typeof toolChoice !== "object") return options.settings;
+  const fits = (name: string): boolean => toolChoice === "required" || toolChoice.name === name;
+  const sinceInput = run.messages.slice(run.messages.findLastIndex(({ role }) => role === "user") + 1);
+  run.released ||= sinceInput.flatMap(callsOf).some(({ name }) => fits(name));
+  if (run.released) return Object.freeze(rest);
+  const names = Object.keys(options.tools);
+  if (names.some(fits)) return options.settings;
+  throw configError(
+    `toolChoice ${JSON.stringify(toolChoice)} matches no tool. The tools are: ${names.join(", ") || "none"}.`,
+  );
+}
+
+export async function buildRequest(run: Run, options: Options): Promise<ModelRequest> {
+  const model = await resolve(run, options.model);
+  const instructions = await resolve(run, options.instructions);
+  demand("model", model, aModel);
+  if (instructions !== undefined) demand("instructions", instructions, aString);
+  return Object.freeze({
+    model,
+    instructions: instructions?.toWellFormed(),
+    messages: Object.freeze([...run.messages]),
+    tools: specsOf(options.tools),
+    settings: settingsFor(run, options),
+    headers: options.headers,
+    output: options.output && outputSchema(options.output),
+    signal: run.ctx.signal,
+    context: run.ctx,
+  });
+}

@@ -1,0 +1,100 @@
+import { seal, textOf, toMessage } from "../messages/read.ts";
+import { repair } from "../messages/repair.ts";
+import type { AssistantMessage, Part } from "../types/messages.ts";
+import type { ModelRequest, Piece, Reply } from "../types/model.ts";
+import { unlessAborted } from "../util/abort.ts";
+import { newId } from "../util/id.ts";
+import { withRetries } from "./attempt.ts";
+import { chain } from "./middleware.ts";
+import type { Options } from "./options.ts";
+import { partialOutput } from "./output.ts";
+import { buildRequest } from "./request.ts";
+import { append, type Run } from "./run.ts";
+
+/** One model call. Appends its reply; if it is stopped or fails, appends the text so far and throws. */
+export async function step(run: Run, options: Options): Promise<void> {
+  const { signal } = run.ctx;
+  const request = await unlessAborted(signal, () => buildRequest(run, options));
+  const id = newId();
+  const freshIds = new Map<string, string>();
+  let draft = newDraft();
+  let open = true;
+
+  function newDraft() {
+    return {
+      text: "",
+      reasoning: "",
+      shown: false,
+      whole: false,
+      output: options.output && partialOutput(run, options.output),
+    };
+  }
+
+  /** Some servers start their ids afresh in every reply. */
+  function usable(callId: string): string {
+    if (callId && !run.callIds.has(callId)) return callId;
+    if (!freshIds.has(callId)) freshIds.set(callId, newId());
+    return freshIds.get(callId) as string;
+  }
+
+  function emit(piece: Piece): void {
+    if (!open) return;
+    if (piece.type === "text" || piece.type === "reasoning") {
+      if (!piece.text) return;
+      draft[piece.type] += piece.text;
+      draft.shown = true;
+      run.emit({ type: piece.type, text: piece.text });
+      if (piece.type === "text") draft.output?.(draft.text);
+    } else if (piece.type === "tool-input") {
+      draft.shown = true;
+      run.emit({ type: piece.type, callId: usable(piece.callId), name: piece.name, text: piece.text });
+    } else if (piece.type === "retry") {
+      draft = newDraft();
+      run.emit(piece);
+    }
+  }
+
+  function toReply(given: Reply): AssistantMessage {
+    const reply = toMessage({ ...given, id, role: "assistant" }, "The model's reply") as AssistantMessage;
+    const calling = reply.content.some((part) => part.type === "tool-call");
+    const clean = !reply.finish || reply.finish === "stop" || reply.finish === "tool-calls";
+    return seal({ ...reply, finish: clean ? (calling ? "tool-calls" : "stop") : reply.finish });
+  }
+
+  let own: AssistantMessage | undefined;
+  async function ask(changed: ModelRequest): Promise<AssistantMessage> {
+    if (draft.shown) emit({ type: "retry", error: { code: "hook", message: "A middleware asked again." }, delayMs: 0 });
+    const messages = changed.messages === request.messages ? request.messages : Object.freeze(repair(changed.messages));
+    own = toReply(await withRetries({ ...request, ...changed, messages }, emit));
+    draft.whole = true;
+    return own;
+  }
+
+  run.steps++;
+  run.emit({ type: "step", messageId: id });
+  try {
+    const given = await unlessAborted(signal, () => chain(options.middleware, "model", run.ctx, ask)(request));
+    const reply = given === own ? given : toReply(given);
+    if (!draft.shown) emit({ type: "text", text: textOf(reply) });
+    draft.output?.(textOf(reply), true);
+    const content = reply.content.map((part): Part => {
+      if (part.type !== "tool-call") return part;
+      const wanted = usable(part.id);
+      const callId = run.callIds.has(wanted) ? newId() : wanted;
+      run.callIds.add(callId);
+      return callId === part.id ? part : Object.freeze({ ...part, id: callId });
+    });
+    append(run, seal({ ...reply, content }));
+  } catch (error) {
+    const content = (["reasoning", "text"] as const).flatMap((type): Part | [] =>
+      draft[type] ? { type, text: draft[type] } : [],
+    );
+    // A whole reply that a middleware then threw on was turned down, and stays out of the history.
+    if (content.length > 0 && (signal.aborted || !draft.whole)) {
+      append(run, toReply({ content, model: request.model.id, finish: signal.aborted ? "aborted" : "error" }));
+    }
+    throw error;
+  } finally {
+    open = false;
+  }
+}

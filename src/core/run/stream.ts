@@ -1,0 +1,52 @@
+import type { Event, RunResult, RunStream } from "../types/events.ts";
+import { noop } from "../util/abort.ts";
+
+export interface Source {
+  readonly result: Promise<RunResult>;
+  readonly abort: (reason?: unknown) => void;
+}
+
+/**
+ * Starts a source and queues what it pushes. Written by hand, since a generator or a stream costs several promises
+ * for each event.
+ */
+export function streamOf(begin: (push: (event: Event) => void) => Source): RunStream {
+  let queue: Event[] = [];
+  let head = 0;
+  let left = false;
+  const readers: ((next: IteratorResult<Event> | Promise<IteratorResult<Event>>) => void)[] = [];
+  const done = { done: true, value: undefined } as const;
+
+  const { result, abort } = begin((event) => {
+    if (readers.length > 0) readers.shift()?.({ done: false, value: event });
+    else if (!left) queue.push(event);
+  });
+
+  let settled = false;
+  const finish = (): Promise<typeof done> => (left ? Promise.resolve(done) : result.then(() => done));
+  // This also marks a failure as handled, for those who never read `result`.
+  const over = result.then(noop, noop).then(() => {
+    settled = true;
+    for (const reader of readers.splice(0)) reader(finish());
+  });
+
+  const iterator: AsyncIterator<Event> = {
+    next() {
+      const value = queue[head];
+      if (!value) return settled ? finish() : new Promise((resolve) => readers.push(resolve));
+      if (++head === queue.length) {
+        queue = [];
+        head = 0;
+      }
+      return Promise.resolve({ done: false, value });
+    },
+    async return() {
+      left = true;
+      queue = [];
+      abort();
+      await over;
+      return done;
+    },
+  };
+  return { result, abort, [Symbol.asyncIterator]: () => iterator };
+}

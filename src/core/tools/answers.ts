@@ -1,0 +1,34 @@
+import { configError } from "../error.ts";
+import type { Answer, Pending } from "../types/messages.ts";
+import { aBoolean, aList, anything, aString, check, demand, type Rules } from "../util/check.ts";
+import { deepFreeze, toJson } from "../util/json.ts";
+import { resultBrand } from "./tool.ts";
+
+const answerRules: Rules = { callId: aString, approved: aBoolean, input: anything, reason: aString, result: anything };
+
+/** Checked copies. One wrong answer refuses them all, so that nothing runs on half of a decision. */
+export function readAnswers(given: unknown, pending: readonly Pending[]): Answer[] {
+  demand("answers", given, aList);
+  const answers = new Map<string, Answer>();
+  for (const answer of given as Answer[]) {
+    check("an answer", answer, answerRules, ["callId"]);
+    const { callId, approved, result } = answer as { callId: string; approved?: boolean; result?: unknown };
+    const waiting = pending.find(({ call }) => call.id === callId);
+    if (!waiting) {
+      const ids = pending.map(({ call }) => call.id).join(", ") || "(none)";
+      throw configError(`No call "${callId}" is waiting for an answer. Answer one of result.pending: ${ids}.`);
+    }
+    const givesResult = approved === undefined && "result" in answer;
+    const fits = waiting.type === "result" ? givesResult || approved === false : approved !== undefined;
+    if (!fits || (!givesResult && result !== undefined)) {
+      const field = waiting.type === "result" ? "result" : "approved";
+      throw configError(`Answer the call "${callId}" with { callId, ${field} }.`);
+    }
+    const plain = deepFreeze(toJson({ ...answer, result: givesResult ? (result ?? null) : undefined })) as Answer;
+    if (answers.has(callId) && JSON.stringify(answers.get(callId)) !== JSON.stringify(plain)) {
+      throw configError(`The call "${callId}" has two different answers. Give it one.`);
+    }
+    answers.set(callId, resultBrand in Object(result) ? answer : plain);
+  }
+  return [...answers.values()];
+}

@@ -1,0 +1,67 @@
+import { configError } from "../error.ts";
+import type { ContentInput } from "../types/messages.ts";
+import type { ToolSpec } from "../types/model.ts";
+import type { SomeTool, Tool, Tools } from "../types/tools.ts";
+import { aBoolean, aFunction, aPositive, aString, check, orFunction, type Rules } from "../util/check.ts";
+import { memo } from "../util/memo.ts";
+import { aSchema, describe } from "./schema.ts";
+
+const toolRules: Rules = {
+  description: aString,
+  input: aSchema,
+  execute: aFunction,
+  needsApproval: orFunction(aBoolean),
+  timeoutMs: aPositive,
+  idempotent: aBoolean,
+  exclusive: aBoolean,
+  endsRun: aBoolean,
+};
+
+function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
+  check(subject, definition, toolRules, ["input"]);
+  if (describe(definition.input).type !== "object") {
+    throw configError(`"input" in ${subject} must describe an object. Wrap it: z.object({ value: … }).`);
+  }
+  return Object.freeze({ ...definition });
+}
+
+export function tool<Input, App = unknown>(definition: Tool<Input, App>): Tool<Input, App> {
+  return checked("a tool", definition);
+}
+
+export type ToolSet = Readonly<Record<string, SomeTool>>;
+
+/** A new set with no prototype, so that a model which calls "constructor" finds nothing. */
+export function mergeTools(base: ToolSet | undefined, added: Tools): ToolSet {
+  const tools: Record<string, SomeTool> = Object.assign(Object.create(null), base);
+  for (const [name, definition] of Object.entries(added)) {
+    if (!/^[a-zA-Z_][\w-]{0,63}$/.test(name)) {
+      throw configError(
+        `Rename the tool "${name}": use up to 64 of a-z, A-Z, 0-9, _ and -, starting with a letter or _.`,
+      );
+    }
+    if (definition === undefined) delete tools[name];
+    else tools[name] = checked(`the tool "${name}"`, definition);
+  }
+  return Object.freeze(tools);
+}
+
+export const specsOf = /* @__PURE__ */ memo((tools: ToolSet): readonly ToolSpec[] =>
+  Object.freeze(
+    Object.entries(tools).map(([name, { description = "", input }]) =>
+      Object.freeze({ name, description: description.toWellFormed(), inputSchema: describe(input) }),
+    ),
+  ),
+);
+
+export const resultBrand: unique symbol = Symbol.for("isolane.toolResult");
+
+export interface ToolResult {
+  readonly content: ContentInput;
+  readonly data?: unknown;
+}
+
+/** Return it from `execute` to give the model text and files, and the page `data` that the model never sees. */
+export function toolResult(result: ToolResult): ToolResult {
+  return { content: result.content, data: result.data, [resultBrand]: true } as ToolResult;
+}

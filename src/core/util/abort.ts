@@ -1,0 +1,51 @@
+import type { Awaitable } from "../types/context.ts";
+
+export type Cancel = () => void;
+
+export function noop(): void {}
+
+const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+
+function notify(this: AbortSignal): void {
+  for (const watcher of watchers.get(this) ?? []) watcher();
+}
+
+/**
+ * Calls `watcher` on abort, or at once if that has happened. Watchers of one signal share one listener, since
+ * runtimes slow down, and Node warns, when a thousand runs each add their own.
+ */
+export function onAbort(signal: AbortSignal | undefined, watcher: () => void): Cancel {
+  if (signal?.aborted) watcher();
+  if (!signal || signal.aborted) return noop;
+  const set = watchers.get(signal) ?? new Set();
+  watchers.set(signal, set);
+  if (set.size === 0) signal.addEventListener("abort", notify);
+  set.add(watcher);
+  return () => {
+    if (set.delete(watcher) && set.size === 0) signal.removeEventListener("abort", notify);
+  };
+}
+
+/** Starts `work` unless the signal has fired, and rejects the moment it does, whether or not `work` ever settles. */
+export function unlessAborted<T>(signal: AbortSignal, work: () => Awaitable<T>): Promise<T> {
+  let unwatch = noop;
+  return new Promise<T>((resolve, reject) => {
+    unwatch = onAbort(signal, () => reject(signal.reason));
+    if (!signal.aborted) Promise.resolve(work()).then(resolve, reject);
+  }).finally(unwatch);
+}
+
+/** A timer that `undefined` turns off. So does a delay past 2³¹ ms, which `setTimeout` would fire at once. */
+export function after(ms: number | undefined, fire: () => void): Cancel {
+  if (ms === undefined || ms >= 2 ** 31) return noop;
+  const timer = setTimeout(fire, ms);
+  return () => clearTimeout(timer);
+}
+
+export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  let cancel = noop;
+  const wait = (resolve: () => void): void => {
+    cancel = after(ms, resolve);
+  };
+  await unlessAborted(signal, () => new Promise<void>(wait)).finally(() => cancel());
+}

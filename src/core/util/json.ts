@@ -1,0 +1,75 @@
+import type { Json, JsonObject } from "../types/messages.ts";
+
+/** For values that are kept. Deep enough for sub-agents' histories inside one another, and far from a stack overflow. */
+const MAX_DEPTH = 500;
+
+export function isObject(value: unknown): value is Readonly<Record<string, unknown>> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export const isList: (value: unknown) => value is readonly unknown[] = Array.isArray;
+
+/**
+ * A copy that is the same after any trip through JSON. It follows `JSON.stringify`, and also takes what that would
+ * throw on or lose: big integers, cycles, maps, sets and errors. Lone surrogates, which providers refuse, become U+FFFD.
+ */
+export function toJson(value: object, maxDepth?: number): JsonObject;
+export function toJson(value: unknown, maxDepth?: number): Json;
+export function toJson(value: unknown, maxDepth = MAX_DEPTH): Json {
+  const ancestors: object[] = [];
+
+  function copy(given: unknown): Json | undefined {
+    const item = isObject(given) && typeof given.toJSON === "function" ? given.toJSON() : given;
+    if (typeof item === "string") return item.toWellFormed();
+    if (typeof item === "number") return Number.isFinite(item) ? item + 0 : null;
+    if (typeof item === "bigint") return String(item);
+    if (typeof item === "boolean" || item === null) return item;
+    if (typeof item !== "object") return undefined;
+    if (ancestors.includes(item)) return "[circular]";
+    if (ancestors.push(item) > maxDepth) throw new RangeError(`it is nested more than ${maxDepth} levels deep`);
+    const result =
+      isList(item) || item instanceof Set || item instanceof Map
+        ? Array.from(item as Iterable<unknown>, (element) => copy(element) ?? null)
+        : copyFields(item instanceof Error ? { name: item.name, message: item.message } : item);
+    ancestors.pop();
+    return result;
+  }
+
+  function copyFields(object: Record<string, unknown>): JsonObject {
+    const fields: [string, Json][] = [];
+    for (const key of Object.keys(object)) {
+      const field = copy(object[key]);
+      if (field !== undefined) fields.push([key.toWellFormed(), field]);
+    }
+    // Unlike an assignment, this keeps a "__proto__" key as data.
+    return Object.fromEntries(fields);
+  }
+
+  return copy(value) ?? null;
+}
+
+/** Only for values that isolane made itself: a caller's values are never frozen. */
+export function deepFreeze<T>(value: T): T {
+  if (typeof value === "object" && value !== null) {
+    for (const child of Object.values(value)) deepFreeze(child);
+    Object.freeze(value);
+  }
+  return value;
+}
+
+/** `undefined` if the text is no JSON. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** For what a model writes: a call's input, or structured output. */
+export const MAX_INPUT_DEPTH = 100;
+
+export function isShallow(value: unknown, room = MAX_INPUT_DEPTH): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  return room > 0 && Object.values(value).every((child) => isShallow(child, room - 1));
+}

@@ -1,0 +1,69 @@
+import { createParser } from "eventsource-parser";
+import { AgentError, toAgentError } from "../error.ts";
+import { noop, onAbort } from "../util/abort.ts";
+import { parseJson } from "../util/json.ts";
+import { providerError } from "./errors.ts";
+
+const MAX_EVENT_CHARS = 2 ** 24;
+
+export function tooLarge(what: string, limit: number): AgentError {
+  return new AgentError("provider", `${what} is over the limit of ${limit} characters.`);
+}
+
+/** Hands each piece of text to `take` until that returns true. The body is closed on every way out. */
+async function readText(response: Response, signal: AbortSignal, take: (text: string) => boolean): Promise<void> {
+  const reader = response.body?.getReader();
+  if (!reader) return;
+  const cancel = (): void => void reader.cancel().catch(noop);
+  const unwatch = onAbort(signal, cancel);
+  const decoder = new TextDecoder();
+  try {
+    while (true) {
+      const { done, value } = await reader.read().catch((error) => {
+        throw toAgentError(error, "network", "Reading the reply");
+      });
+      if (done || take(decoder.decode(value, { stream: true }))) return;
+    }
+  } finally {
+    unwatch();
+    cancel();
+  }
+}
+
+/**
+ * Reads a reply, going by its first character, since servers mislabel their bodies. The data of each server-sent
+ * event goes to `onData`, which returns true for the last. Plain JSON is returned, and anything else is an error.
+ */
+export async function readBody(
+  response: Response,
+  signal: AbortSignal,
+  onData: (data: string) => boolean,
+  onBytes: () => void,
+): Promise<unknown> {
+  let plain = "";
+  let streaming = false;
+  let ended = false;
+  const parser = createParser({
+    maxBufferSize: MAX_EVENT_CHARS,
+    onEvent({ data }) {
+      if (data.length > MAX_EVENT_CHARS) throw tooLarge("An event", MAX_EVENT_CHARS);
+      ended ||= onData(data);
+    },
+    onError({ type }) {
+      if (type === "max-buffer-size-exceeded") throw tooLarge("An event", MAX_EVENT_CHARS);
+    },
+  });
+  await readText(response, signal, (text) => {
+    onBytes();
+    streaming ||= response.ok && !plain && /^\s*[:deir]/.test(text);
+    if (streaming) parser.feed(text);
+    else plain += plain ? text : text.trimStart();
+    if (response.ok && plain.length > MAX_EVENT_CHARS) throw tooLarge("The reply", MAX_EVENT_CHARS);
+    return ended || (!response.ok && plain.length > 16_384);
+  });
+  if (response.ok && !plain) return undefined;
+  const json = parseJson(plain);
+  if (response.ok && json) return json;
+  if (response.ok && /^[[{]/.test(plain)) return undefined;
+  throw providerError(json ?? plain, response);
+}

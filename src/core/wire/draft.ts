@@ -1,0 +1,67 @@
+import type { Finish, Json, Part, Usage } from "../types/messages.ts";
+import type { Piece, Reply } from "../types/model.ts";
+import { newId } from "../util/id.ts";
+import { isShallow, parseJson } from "../util/json.ts";
+import { tooLarge } from "./body.ts";
+
+const MAX_ARGUMENT_CHARS = 2 ** 23;
+
+/** A part while it streams. For a call, `text` holds the arguments so far; `data` becomes the part's `native.data`. */
+export interface OpenPart {
+  type: Part["type"];
+  text?: string;
+  id?: string;
+  name?: string;
+  url?: string;
+  title?: string;
+  mediaType?: string;
+  data?: unknown;
+}
+
+/** A reply while it streams. */
+export interface Draft {
+  readonly parts: OpenPart[];
+  /** Set by the closing signal. A body that ends without it was cut off. */
+  finish?: Finish;
+  add(part: OpenPart): OpenPart;
+  /** Appends to a text, reasoning or call part, and emits the piece. */
+  write(part: OpenPart, text: string | null | undefined): void;
+  /** The last count given is the one that holds. */
+  count(usage: Usage): void;
+}
+
+export function newDraft(emit: (piece: Piece) => void): Draft {
+  const parts: OpenPart[] = [];
+  return {
+    parts,
+    add(part) {
+      if (part.type === "tool-call" && (!part.id || parts.some(({ id }) => id === part.id))) part.id = newId();
+      parts.push(part);
+      return part;
+    },
+    write(part, text) {
+      if (!text) return;
+      part.text = (part.text ?? "") + text;
+      if (part.type !== "tool-call") return emit({ type: part.type as "text", text });
+      if (part.text.length > MAX_ARGUMENT_CHARS) throw tooLarge("A call's input", MAX_ARGUMENT_CHARS);
+      emit({ type: "tool-input", callId: part.id as string, name: part.name ?? "", text });
+    },
+    count: (usage) => emit({ type: "usage", usage }),
+  };
+}
+
+export function replyOf({ parts, finish }: Draft, origin: string): Reply {
+  const content = parts.flatMap(({ data, ...part }): object => {
+    const native = data === undefined ? undefined : { origin, data };
+    if (part.type === "text" || part.type === "reasoning")
+      return part.text || native ? { text: "", ...part, native } : [];
+    if (part.type !== "tool-call") return { ...part, native };
+    const { text = "", name = "", ...call } = part;
+    const input: Json | undefined = parseJson(text);
+    // Cut off before its arguments were whole, it is no call.
+    if (input === undefined && finish === "length") return [];
+    const readable = input !== undefined && isShallow(input);
+    return { ...call, name, input: readable ? input : text.trim() || {}, native };
+  });
+  return { content: content as Part[], finish };
+}

@@ -1,0 +1,59 @@
+import { textOf, textPart } from "../messages/read.ts";
+import type { FilePart, JsonObject, Message, Part, ToolCallPart, ToolMessage } from "../types/messages.ts";
+import { isObject } from "../util/json.ts";
+
+/** Nine alphanumerics, which every provider takes as an id. The same text always gives the same nine. */
+export function digest(text: string): string {
+  let hash = 0n;
+  for (const char of text) hash = (hash * 1_114_117n + BigInt(char.codePointAt(0) as number)) % 101_559_956_668_399n;
+  return hash.toString(36).padStart(9, "0");
+}
+
+/** The id itself where the provider takes it. */
+export function legalId(id: string, legal = /^[\w-]{1,40}$/): string {
+  return legal.test(id) ? id : digest(id);
+}
+
+/** A model may make up any name, and the call stays in the history. */
+export function legalName(name: string): string {
+  return name.replace(/[^\w-]|^(?![a-z_])/gi, "_").slice(0, 64) || "_";
+}
+
+/** Providers refuse arguments that are not an object, even the broken ones that their own model wrote. */
+export function argumentsOf({ input }: ToolCallPart): JsonObject {
+  return isObject(input) ? (input as JsonObject) : {};
+}
+
+/** A part's or a message's provider data, if it came from this server. */
+export function nativeOf<T = JsonObject>({ native }: Pick<Part, "native">, origin: string): T | undefined {
+  return native?.origin === origin ? (native.data as T) : undefined;
+}
+
+/** What stands in a request for a file that the provider cannot take. */
+export function fileNote({ name, mediaType }: FilePart): string {
+  return `[file left out, as this model cannot take it: ${name ?? ""} ${mediaType}]`;
+}
+
+/** A result's text, after a note if an approval changed the call's input. */
+export function resultText(result: ToolMessage): string {
+  return (
+    ("input" in result ? `[approved with this input instead: ${JSON.stringify(result.input)}]\n` : "") + textOf(result)
+  );
+}
+
+export type Omitted = "native" | "files";
+
+/** The history as it is sent: without what this server refused, up to the reply that notes the refusal. */
+export function withoutRefused(messages: readonly Message[], origin: string, now: readonly Omitted[]): Message[] {
+  const omitted = new Set(now);
+  const reduce = (part: Part): Part => {
+    if (part.type === "file" && omitted.has("files")) return textPart(fileNote(part));
+    return part.native && omitted.has("native") ? { ...part, native: undefined } : part;
+  };
+  const sent = messages.toReversed().map((message) => {
+    const reduced = omitted.size > 0 ? { ...message, content: message.content.map(reduce) } : message;
+    if (message.role === "assistant") for (const kind of nativeOf<Omitted[]>(message, origin) ?? []) omitted.add(kind);
+    return reduced;
+  });
+  return sent.reverse();
+}

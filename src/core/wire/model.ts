@@ -1,0 +1,136 @@
+import { AgentError, toAgentError } from "../error.ts";
+import type { Dynamic } from "../types/context.ts";
+import type { Message } from "../types/messages.ts";
+import type { Model, ModelRequest, Piece, Price, Reply } from "../types/model.ts";
+import {
+  aList,
+  anAmount,
+  anObject,
+  aPositive,
+  check,
+  demand,
+  isString,
+  orFunction,
+  type Rules,
+} from "../util/check.ts";
+import { isObject, parseJson, toJson } from "../util/json.ts";
+import { readBody } from "./body.ts";
+import { type Draft, newDraft, replyOf } from "./draft.ts";
+import { type Endpoint, type EndpointOptions, endpointRules, post, resolveOption } from "./endpoint.ts";
+import { providerError, redacted } from "./errors.ts";
+import { digest, type Omitted, withoutRefused } from "./history.ts";
+
+export interface AdapterOptions<App = unknown> extends EndpointOptions<App> {
+  /** The provider's own fields, merged into each request's body. `undefined` takes a field out. */
+  readonly body?: Dynamic<Readonly<Record<string, unknown>>, App>;
+  /** Tools that the provider runs itself, in its own format. */
+  readonly providerTools?: readonly object[];
+  readonly price?: Price;
+  readonly contextWindow?: number;
+}
+
+/** All that an adapter adds to the shared request path: a translation each way. */
+export interface Protocol extends Endpoint {
+  /** The body's key for the conversation. */
+  readonly historyKey: string;
+  /** The body's other fields. */
+  readonly fields: (request: ModelRequest, providerTools: readonly object[]) => object;
+  /** The conversation as JSON texts. Memoise by message, so that each is serialised once and not at every step. */
+  readonly history: (request: ModelRequest) => string[];
+  /** Gives a reader for one reply's events, which returns true after the last. `plain` marks a reply that came whole. */
+  readonly reader: (draft: Draft) => (event: never, plain?: boolean) => boolean;
+  /** Stands in for the HTTP request. */
+  readonly send?: (body: string, request: ModelRequest, secrets: string[]) => Promise<Response>;
+}
+
+const adapterRules: Rules = {
+  body: orFunction(anObject),
+  providerTools: aList,
+  price: anObject,
+  contextWindow: aPositive,
+};
+
+/** Checks and copies an adapter's options. */
+export function adapterOptions<Options extends AdapterOptions<never>>(
+  name: string,
+  given: Options,
+  own?: Rules,
+): Options {
+  demand("The model's name", name, ['a string, such as "gpt-5"', (value) => isString(value) && value !== ""]);
+  check("the adapter's options", given, { ...endpointRules, ...adapterRules, ...own });
+  if (given.price)
+    check("price", given.price, { input: anAmount, output: anAmount, cachedInput: anAmount }, ["input", "output"]);
+  const copy = (key: keyof Options) => (typeof given[key] === "object" ? toJson(given[key]) : given[key]);
+  const body = isObject(given.body) ? merge({}, given.body) : given.body;
+  return { ...given, body, headers: copy("headers"), providerTools: copy("providerTools"), price: copy("price") };
+}
+
+/** Names a server in stored messages without giving away its address, which may hold a secret. */
+export function originOf(protocol: string, baseURL: string): string {
+  return `${protocol}:${digest(baseURL.trim().replace(/\/*(\?.*)?$/, ""))}`;
+}
+
+function merge(base: unknown, added: unknown): unknown {
+  if (!isObject(added)) return added;
+  const merged: Record<string, unknown> = { ...(isObject(base) && base) };
+  for (const key of Object.keys(added)) merged[key] = merge(merged[key], added[key]);
+  return merged;
+}
+
+/** What a refusal blames, if the request holds any of it. */
+function blamed({ code, message }: AgentError, messages: readonly Message[], origin: string): Omitted | undefined {
+  if (code !== "bad-request") return undefined;
+  const parts = messages.flatMap(({ content }) => content);
+  if (/signature|thinking|reasoning|encrypted/i.test(message) && parts.some(({ native }) => native?.origin === origin))
+    return "native";
+  if (/image|file|pdf|document|media|413/i.test(message) && parts.some(({ type }) => type === "file")) return "files";
+  return undefined;
+}
+
+export function createModel(id: string, options: AdapterOptions, origin: string, protocol: Protocol): Model {
+  async function ask(given: ModelRequest, emit: (piece: Piece) => void, omitted: readonly Omitted[]): Promise<Reply> {
+    const request = { ...given, messages: withoutRefused(given.messages, origin, omitted) };
+    const secrets: string[] = [];
+    try {
+      const extra = await resolveOption(options.body, request.context);
+      const fields = protocol.fields(request, options.providerTools ?? []);
+      const rest = JSON.stringify(extra ? toJson(merge(fields, extra)) : fields).slice(1, -1);
+      const body = `{${rest && `${rest},`}"${protocol.historyKey}":[${protocol.history(request).join()}]}`;
+      const response = await (protocol.send?.(body, request, secrets) ??
+        post(protocol, options, request, body, secrets));
+
+      const draft = newDraft(emit);
+      const read = protocol.reader(draft);
+      const take = (event: unknown, plain?: boolean): boolean => {
+        // Read first: an event with an error may carry the usage too.
+        const last = read(event as never, plain);
+        if (isObject(event) && (event.error || event.type === "error")) throw providerError(event);
+        return last;
+      };
+      const onData = (data: string): boolean => {
+        const event = parseJson(data) ?? data.trim();
+        if (isObject(event) || event === "[DONE]") return take(event);
+        // Skipping it would lose a piece of the reply in silence.
+        if (data.startsWith("{"))
+          throw new AgentError("provider", "An event of the reply is no JSON.", { retryable: true });
+        return false;
+      };
+      const plain = await readBody(response, request.signal, onData, () => emit({ type: "alive" }));
+      if (plain) take(plain, true);
+      if (!draft.finish) throw new AgentError("network", "The reply was cut off before its end.");
+      return { ...replyOf(draft, origin), ...(omitted.length > 0 && { native: { origin, data: omitted } }) };
+    } catch (thrown) {
+      const error = redacted(toAgentError(thrown, "provider", "Reading the reply"), secrets);
+      const culprit = blamed(error, request.messages, origin);
+      if (culprit && !request.signal.aborted) return ask(given, emit, [...omitted, culprit]);
+      throw error;
+    }
+  }
+  const { price, contextWindow } = options;
+  return Object.freeze({
+    id,
+    price,
+    contextWindow,
+    generate: (request, emit) => ask(request, emit, []),
+  } satisfies Model);
+}

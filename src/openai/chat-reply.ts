@@ -1,0 +1,106 @@
+import type { ChatCompletionChunk } from "openai/resources/chat/completions";
+import type { CompletionUsage } from "openai/resources/completions";
+import type { Usage } from "../core/types/messages.ts";
+import { isString } from "../core/util/check.ts";
+import type { Draft, OpenPart } from "../core/wire/draft.ts";
+import { providerError } from "../core/wire/errors.ts";
+
+/** OpenAI's types, with what compatible servers add. */
+type Fragment = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: object };
+type Detail = Record<string, unknown>;
+type Content = string | null | { type: string; text?: string; thinking?: Content }[];
+type Delta = Pick<ChatCompletionChunk.Choice.Delta, "refusal"> & {
+  content?: Content;
+  tool_calls?: Fragment[];
+  reasoning?: string;
+  reasoning_content?: string;
+  reasoning_details?: Detail[];
+  annotations?: { url_citation?: { url: string; title?: string } }[];
+};
+type Counts = CompletionUsage & { prompt_cache_hit_tokens?: number };
+interface Chunk {
+  choices?: { delta?: Delta; message?: Delta; finish_reason?: string | null; error?: object }[];
+  usage?: Counts | null;
+  x_groq?: { usage?: Counts };
+  citations?: string[];
+}
+
+function usageOf(counts: Counts): Usage {
+  const input = counts.prompt_tokens ?? 0;
+  const output = counts.completion_tokens ?? 0;
+  const reasoning = counts.completion_tokens_details?.reasoning_tokens ?? undefined;
+  const cachedInput = counts.prompt_tokens_details?.cached_tokens ?? counts.prompt_cache_hit_tokens ?? undefined;
+  // xAI leaves reasoning out of the completion's count.
+  const apart = reasoning && input + output + reasoning === counts.total_tokens ? reasoning : 0;
+  return { input, output: output + apart, cachedInput, reasoning };
+}
+
+export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: boolean) => boolean {
+  const thought = draft.add({ type: "reasoning" });
+  const answer = draft.add({ type: "text" });
+  const calls = new Map<number | undefined, { part: OpenPart; id?: string }>();
+  const details: Detail[] = [];
+  let refused = false;
+  let answered = false;
+
+  function readContent(part: OpenPart, content: Content | undefined): void {
+    if (!Array.isArray(content)) draft.write(part, content);
+    else for (const { text, thinking } of content) readContent(thinking ? thought : part, thinking ?? text);
+  }
+
+  function readCall(
+    { index, id, function: { name, arguments: text } = {}, extra_content }: Fragment,
+    whole?: boolean,
+  ): void {
+    let call = calls.get(index ?? undefined) ?? (id || name ? undefined : calls.get(undefined));
+    // Some servers give every call the same index, or none, and some the same id too.
+    const again = name && call?.part.name && call.part.text?.endsWith("}") && text?.startsWith?.("{");
+    if (!call || whole || again || (id && call.id && id !== call.id)) {
+      call = { id, part: draft.add({ type: "tool-call", id }) };
+      calls.set(index, call).set(undefined, call);
+    }
+    call.part.name ||= name;
+    if (extra_content) call.part.data = { extra_content };
+    draft.write(call.part, isString(text) || !text ? text : JSON.stringify(text));
+  }
+
+  /** OpenRouter splits each detail into fragments, with the signature in the last. */
+  function readDetail(detail: Detail): void {
+    const open = details.find(({ index, type, data }) => !data && index === detail.index && type === detail.type);
+    if (!open) details.push(detail);
+    else
+      for (const [key, value] of Object.entries(detail))
+        open[key] = /text|summary/.test(key) ? `${open[key] ?? ""}${value ?? ""}` : value || open[key];
+    thought.data = { reasoning_details: details };
+  }
+
+  function cite(url: string | undefined, title?: string): void {
+    if (url && !draft.parts.some((part) => part.url === url)) draft.add({ type: "source", url, title });
+  }
+
+  return (chunk, plain) => {
+    if (chunk === "[DONE]") {
+      if (answered) draft.finish ??= refused ? "refusal" : "stop";
+      return true;
+    }
+    const counts = chunk.usage ?? chunk.x_groq?.usage;
+    if (counts) draft.count(usageOf(counts));
+    if (chunk.citations) for (const url of chunk.citations) cite(url);
+    const choice = chunk.choices?.[0];
+    if (!choice) return false;
+    answered = true;
+    const delta = choice.delta ?? choice.message ?? {};
+    if (delta.reasoning_content) thought.data ??= { reasoning_content: true };
+    draft.write(thought, delta.reasoning_content || delta.reasoning);
+    readContent(answer, delta.content || delta.refusal);
+    refused ||= Boolean(delta.refusal);
+    delta.reasoning_details?.forEach(readDetail);
+    if (delta.tool_calls) for (const fragment of delta.tool_calls) readCall(fragment, plain);
+    if (delta.annotations) for (const { url_citation: source } of delta.annotations) cite(source?.url, source?.title);
+    const reason = choice.finish_reason || (plain && "stop");
+    if (choice.error || /error|insufficient/.test(reason || "")) throw providerError(choice.error ?? reason);
+    if (reason)
+      draft.finish = refused || reason === "content_filter" ? "refusal" : /length/.test(reason) ? "length" : "stop";
+    return false;
+  };
+}

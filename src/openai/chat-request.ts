@@ -1,0 +1,130 @@
+import type {
+  ChatCompletionContentPart,
+  ChatCompletionCreateParamsStreaming,
+  ChatCompletionMessageParam,
+  ChatCompletionTool,
+} from "openai/resources/chat/completions";
+import { callsOf, textOf } from "../core/messages/read.ts";
+import type { Message, Part } from "../core/types/messages.ts";
+import type { ModelRequest } from "../core/types/model.ts";
+import { memo } from "../core/util/memo.ts";
+import { argumentsOf, fileNote, legalId, legalName, nativeOf, resultText } from "../core/wire/history.ts";
+import { isReasoningModel, type Quirks } from "./servers.ts";
+import { outputFormat } from "./strict.ts";
+
+export function chatFields(
+  model: string,
+  quirks: Quirks,
+  { settings, tools, output }: ModelRequest,
+  providerTools: readonly object[],
+): Omit<ChatCompletionCreateParamsStreaming, "messages"> {
+  const { toolChoice: choice, temperature, topP, stop } = settings;
+  const thinks = isReasoningModel(model);
+  const all = [
+    ...tools.map(
+      ({ name, description, inputSchema }): ChatCompletionTool => ({
+        type: "function",
+        function: { name, description, parameters: inputSchema },
+      }),
+    ),
+    ...(providerTools as ChatCompletionTool[]),
+  ];
+  return {
+    model,
+    stream: true,
+    stream_options: quirks.mistral ? undefined : { include_usage: true },
+    [thinks || quirks.completionTokens ? "max_completion_tokens" : "max_tokens"]: settings.maxOutputTokens,
+    reasoning_effort: settings.reasoning,
+    ...(!thinks && { temperature, top_p: topP, stop: stop as string[] }),
+    ...(all.length > 0 && {
+      tools: all,
+      tool_choice:
+        typeof choice === "object"
+          ? { type: "function", function: { name: choice.name } }
+          : quirks.mistral && choice === "required"
+            ? ("any" as "required")
+            : choice,
+    }),
+    response_format:
+      output &&
+      (quirks.jsonObject ? { type: "json_object" } : { type: "json_schema", json_schema: outputFormat(output) }),
+  };
+}
+
+function toContent(part: Part, { files = /^image\/(png|jpeg|gif|webp)/ }: Quirks): ChatCompletionContentPart {
+  if (part.type !== "file") return { type: "text", text: (part as { text: string }).text };
+  if (files.test(part.mediaType)) {
+    if (part.mediaType.startsWith("image")) return { type: "image_url", image_url: { url: part.url } };
+    if (part.url.startsWith("data:"))
+      return { type: "file", file: { filename: part.name ?? "file.pdf", file_data: part.url } };
+  }
+  return { type: "text", text: fileNote(part) };
+}
+
+/** `undefined` for a reply with nothing in it that this protocol can carry. */
+export function toChatMessage(
+  message: Message,
+  quirks: Quirks,
+  origin: string,
+): ChatCompletionMessageParam | undefined {
+  const idOf = (id: string): string => legalId(id, quirks.mistral ? /^[a-z\d]{9}$/i : undefined);
+  const content = textOf(message);
+  if (message.role === "tool")
+    return { role: "tool", tool_call_id: idOf(message.callId), content: resultText(message) };
+  if (message.role !== "assistant") {
+    if (!message.content.some(({ type }) => type === "file")) return { role: message.role, content };
+    return { role: "user", content: message.content.map((part) => toContent(part, quirks)) };
+  }
+  const calls = callsOf(message).map((call) => ({
+    id: idOf(call.id),
+    type: "function" as const,
+    function: { name: legalName(call.name), arguments: JSON.stringify(argumentsOf(call)) },
+    ...nativeOf(call, origin),
+  }));
+  if (!content && calls.length === 0) return undefined;
+  const thought = message.content.find((part) => part.type === "reasoning");
+  const replay = thought && nativeOf(thought, origin);
+  const reasoning = replay?.reasoning_content ? thought?.text : undefined;
+  return {
+    role: "assistant",
+    content: content || null,
+    tool_calls: calls.length > 0 ? calls : undefined,
+    ...replay,
+    ...{
+      reasoning_content: quirks.reasoningContent === false ? undefined : (reasoning ?? (quirks.reasoningContent && "")),
+    },
+  };
+}
+
+export function chatHistory(quirks: Quirks, origin: string): (request: ModelRequest) => string[] {
+  const serialise = memo((message: Message) => JSON.stringify(toChatMessage(message, quirks, origin)) ?? "");
+  return ({ instructions, output, messages }) => {
+    const items: string[] = [];
+    let last: Message["role"] | undefined;
+    let files: Part[] = [];
+    const add = (role: Message["role"], json: string): void => {
+      if (!json) return;
+      if (quirks.mistral && last === "tool" && role !== last && role !== "assistant") say("assistant", "Noted.");
+      items.push(json);
+      last = role;
+    };
+    const say = (role: Message["role"], content: unknown): void => add(role, JSON.stringify({ role, content }));
+
+    if (instructions) say("system", instructions);
+    if (output && quirks.jsonObject) say("system", `Answer with JSON that fits this schema: ${JSON.stringify(output)}`);
+    messages.forEach((message, at) => {
+      add(message.role, serialise(message));
+      if (message.role !== "tool") return;
+      // A tool message holds only text, so files follow the turn's last result.
+      for (const part of message.content) if (part.type === "file") files.push(part);
+      if (files.length === 0 || messages[at + 1]?.role === "tool") return;
+      say("user", [
+        { type: "text", text: "The files from the tool results above:" },
+        ...files.map((part) => toContent(part, quirks)),
+      ]);
+      files = [];
+    });
+    if (quirks.mistral && last !== "user" && last !== "tool") say("user", "Continue.");
+    return items;
+  };
+}

@@ -1,0 +1,11 @@
+export {
+  type FakeOptions,
+  type FakeProvider,
+  type FakeRequest,
+  type FakeScript,
+  type FakeTurn,
+  fakeProvider,
+} from "./fake/provider.ts";
+export { type Recording, record, replay } from "./recording.ts";
+export { type Script, type ScriptedModel, type ScriptedTurn, scriptedModel } from "./scripted.ts";
+export { storeSuite } from "./store-suite.ts";
