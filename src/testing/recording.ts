@@ -30,6 +30,7 @@ export type Recorder = {
   readonly recording: Recording;
 };
 
+type Scrub = (text: string) => string;
 type Capture = { sent: Sent; text: string; response?: Response; body: string; error?: string; finished?: boolean };
 
 const removed = "[removed]";
@@ -58,7 +59,8 @@ export function record(inner: Fetch = (input, init) => fetch(input, init)): Reco
     },
     get recording() {
       // Keys are removed from whole bodies, as one may be split between two reads.
-      return captures.map(exchangeOf);
+      const scrub = scrubber(captures.flatMap(({ sent, text }) => keysIn(sent, text)));
+      return captures.map((capture) => exchangeOf(capture, scrub));
     },
   };
 }
@@ -98,10 +100,9 @@ function tapped(response: Response, capture: Capture): Response {
   return new Response(body, { status: response.status, statusText: response.statusText, headers: response.headers });
 }
 
-function exchangeOf({ sent, text, response, body, error, finished }: Capture): Exchange {
-  const scrub = scrubberFor(sent, text);
+function exchangeOf({ sent, text, response, body, error, finished }: Capture, scrub: Scrub): Exchange {
   return {
-    request: requestOf(sent, text),
+    request: requestOf(sent, text, scrub),
     ...(response && {
       response: { status: response.status, headers: harmless(response.headers, scrub), body: scrub(body) },
     }),
@@ -110,8 +111,7 @@ function exchangeOf({ sent, text, response, body, error, finished }: Capture): E
   };
 }
 
-function requestOf(sent: Sent, text: string): Exchange["request"] {
-  const scrub = scrubberFor(sent, text);
+function requestOf(sent: Sent, text: string, scrub: Scrub): Exchange["request"] {
   const url = urlOf(sent);
   const query = [...url.searchParams].filter(([name]) => keptParameters.test(name));
   return {
@@ -125,7 +125,7 @@ function requestOf(sent: Sent, text: string): Exchange["request"] {
 /** A page may fetch a relative URL. Its own origin would tie the recording to one port. */
 const urlOf = (sent: Sent): URL => new URL(sent.url, "http://localhost");
 
-function harmless(headers: Headers, scrub: (text: string) => string): Record<string, string> {
+function harmless(headers: Headers, scrub: Scrub): Record<string, string> {
   return Object.fromEntries(
     [...headers].filter(([name]) => keptHeaders.test(name)).map(([name, value]) => [name, scrub(value)]),
   );
@@ -139,8 +139,7 @@ function parsed(text: string, visit?: (key: string, value: unknown) => unknown):
   }
 }
 
-/** Makes a function that removes this request's keys from any text. */
-function scrubberFor(sent: Sent, text: string): (text: string) => string {
+function keysIn(sent: Sent, text: string): string[] {
   const url = urlOf(sent);
   const values = [url.username, url.password].flatMap((value) => [
     value,
@@ -156,7 +155,11 @@ function scrubberFor(sent: Sent, text: string): (text: string) => string {
     return value;
   });
   // Stand-ins such as "test" or "ollama" are no secret, and removing them would garble the conversation.
-  const secrets = values.map((value) => value.replace(/^(Bearer|Basic) +/i, "")).filter((value) => value.length >= 8);
+  return values.map((value) => value.replace(/^(Bearer|Basic) +/i, "")).filter((value) => value.length >= 8);
+}
+
+function scrubber(keys: readonly string[]): Scrub {
+  const secrets = [...new Set(keys)];
   const spellings = secrets.flatMap((secret) => {
     const inJson = JSON.stringify(secret).slice(1, -1);
     return [inJson, inJson.replaceAll("/", "\\/"), secret, encodeURIComponent(secret.toWellFormed())];
@@ -185,7 +188,8 @@ export function replay(recording: Recording): Fetch {
   const unused: Exchange[] = [...recording];
   return async (input, init) => {
     const sent = readSent(input, init);
-    const request = requestOf(sent, await sent.text);
+    const text = await sent.text;
+    const request = requestOf(sent, text, scrubber(keysIn(sent, text)));
     sent.signal?.throwIfAborted();
     const index = unused.findIndex((exchange) => differences(exchange, request).next().done);
     const [exchange] = index < 0 ? [] : unused.splice(index, 1);

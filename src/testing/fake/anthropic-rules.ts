@@ -154,8 +154,6 @@ function checkSignatures({ body, options }: Incoming, index: number): void {
         `${path}: If an assistant message contains any thinking blocks, the first block must be \`thinking\` or \`redacted_thinking\`.`,
       );
     }
-    if (position === blocks.length - 1)
-      refuse(`${path}: The final block in an assistant message cannot be \`thinking\`.`);
     if (bound && block.signature !== signatureOf(block.thinking, body, index)) {
       refuse(
         `${invalid}. The block is bound to a different conversation. Remove the block, or set \`thinking.block_binding.prefix_mismatch_behavior\` to "drop_block".`,
@@ -187,7 +185,9 @@ function checkPairs(messages: Wire[]): void {
 
 function checkEnding({ model, messages }: Wire): void {
   const last = messages.at(-1);
-  const paused = providerBlock.test(blocksOf(last.content).at(-1).type);
+  const { type } = blocksOf(last.content).at(-1);
+  if (type === "thinking") refuse("The final block in an assistant message cannot be `thinking`.");
+  const paused = providerBlock.test(type);
   if (last.role === "assistant" && !paused && !takesPrefill.test(model)) {
     refuse("This model does not support assistant message prefill. The conversation must end with a user message.");
   }
