@@ -215,8 +215,6 @@ describe.each(Object.entries(clients))("%s", (protocol, ask) => {
     });
   });
 
-  // Google's client drops the error field of an event.
-  if (protocol === "gemini") return;
   test("the client reads an error inside the stream", async () => {
     await expect(ask(fakeProvider([{ text: "Hi", errorAfter: 2 }]), true)).rejects.toThrow(/overloaded/i);
   });
