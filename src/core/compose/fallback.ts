@@ -1,0 +1,49 @@
+import { AgentError, configError, failureOf } from "../error.ts";
+import { attempt, delegates, type Emit } from "../run/attempt.ts";
+import { aModel } from "../run/options.ts";
+import { linkOf } from "../run/run.ts";
+import { demandPrice } from "../run/usage.ts";
+import type { Context } from "../types/context.ts";
+import type { Model, ModelRequest, Reply } from "../types/model.ts";
+import { demand } from "../util/check.ts";
+
+/**
+ * A model that moves to the next when one cannot serve. A run stays with the model that last served it, so it waits
+ * for a dead one only once. If all fail, the run's `retries` apply to the whole list.
+ */
+export function fallback<App = unknown>(...models: readonly Model<App>[]): Model<App> {
+  if (models.length === 0) throw configError("fallback() needs at least one model.");
+  for (const model of models) demand("Each argument of fallback()", model, aModel);
+  const serving = new WeakMap<Context, number>();
+
+  async function generate(request: ModelRequest, emit: Emit): Promise<Reply> {
+    // Now, and not on the day that the first model is down.
+    for (const model of models) if (!(delegates in model)) demandPrice(linkOf(request.context).run, model as Model);
+    const first = serving.get(request.context) ?? 0;
+    const errors: AgentError[] = [];
+    for (let tried = 0; tried < models.length; tried++) {
+      const at = (first + tried) % models.length;
+      const previous = errors.at(-1);
+      if (previous) emit({ type: "retry", error: failureOf(previous), delayMs: 0 });
+      try {
+        const reply = await attempt({ ...request, model: models[at] as Model<App> }, emit);
+        serving.set(request.context, at);
+        return reply;
+      } catch (error) {
+        // A mistake in the program is not an outage, and another model would only hide it.
+        if (request.signal.aborted || !(error instanceof AgentError) || /^(config|hook)$/.test(error.code)) throw error;
+        errors.push(error);
+      }
+    }
+    // Of the errors, the one that the run can do something about.
+    throw (
+      errors.findLast(({ retryable }) => retryable) ??
+      errors.find(({ code }) => code === "context-overflow") ??
+      errors.at(-1)
+    );
+  }
+
+  const windows = models.flatMap(({ contextWindow }) => contextWindow ?? []);
+  const contextWindow = windows.length > 0 ? Math.min(...windows) : undefined;
+  return Object.freeze({ id: models.map(({ id }) => id).join(" | "), contextWindow, generate, [delegates]: true });
+}
