@@ -44,10 +44,7 @@ export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | M
     part.data ??= { citations: [] };
     // A request may not name the file.
     (part.data as { citations: object[] }).citations.push({ ...citation, file_id: undefined });
-    const { url } = citation;
-    const title = citation.title ?? citation.document_title ?? undefined;
-    if (!draft.parts.some((other) => other.type === "source" && other.url === url && other.title === title))
-      draft.add({ type: "source", url, title });
+    draft.cite(citation.url, citation.title ?? citation.document_title);
   }
 
   function fill(index: number, delta: Block): void {

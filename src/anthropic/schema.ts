@@ -31,14 +31,14 @@ const formats = /^(date|time|date-time|duration|email|hostname|uri|ipv[46]|uuid)
 
 /** Anthropic's dialect has closed objects, no bounds and no recursion. */
 export const fitOutput = /* @__PURE__ */ memo((root: JsonObject): Schema => {
-  function fit(node: Schema, path: string, above: readonly Schema[]): Schema {
+  function convert(node: Schema, path: string, above: readonly Schema[]): Schema {
     const refuse = (remedy: string) => unfit("Anthropic", path, remedy);
-    const inner = (child: Schema, key: string | number) => fit(child, `${path}/${key}`, [...above, node]);
+    const inner = (child: Schema, key: string | number) => convert(child, `${path}/${key}`, [...above, node]);
     const { $ref, allOf, oneOf, additionalProperties: open, ...rest } = node;
     if ($ref || allOf) {
       const [target, second] = $ref ? [resolveRef(root, $ref)] : (allOf as Schema[]);
       if (!target || second || above.includes(target)) throw refuse("Write it out, with no recursion or intersection");
-      return fit({ ...target, ...rest }, path, [...above, target]);
+      return convert({ ...target, ...rest }, path, [...above, target]);
     }
     const schema = narrowed(
       { anyOf: oneOf, ...rest, ...(rest.prefixItems && { items: undefined }) },
@@ -57,5 +57,5 @@ export const fitOutput = /* @__PURE__ */ memo((root: JsonObject): Schema => {
     if (!properties && open !== false) throw refuse("Name its keys, or use an array of { key, value }");
     return { ...schema, additionalProperties: false };
   }
-  return fit(root, "output", [root]);
+  return convert(root, "output", [root]);
 });

@@ -17,7 +17,7 @@ function openingOf(messages: readonly Message[]): number {
 /** The instructions, the system messages that open the history, and what the adapter has to ask for in words. */
 export function systemOf({ instructions, messages }: ModelRequest, ...asked: (string | false | undefined)[]): string {
   const texts = [instructions, ...messages.slice(0, openingOf(messages)).map(textOf), ...asked];
-  return texts.filter((text) => text && text.trim()).join("\n\n");
+  return texts.filter((text) => (text || "").trim()).join("\n\n");
 }
 
 export const askForJson = (schema: JsonObject): string =>

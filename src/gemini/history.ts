@@ -1,0 +1,86 @@
+import type { Part as WirePart } from "@google/genai";
+import { base64Of, listed, spoken, type Turn, turnsOf } from "../anthropic/turns.ts";
+import { callsOf } from "../core/messages/read.ts";
+import type { FilePart, Message, Part, ToolMessage } from "../core/types/messages.ts";
+import type { ModelRequest } from "../core/types/model.ts";
+import { memo } from "../core/util/memo.ts";
+import { argumentsOf, fileNote, legalName, nativeOf, resultText } from "../core/wire/history.ts";
+
+/** What a part keeps of the one that Gemini sent. */
+export type Kept = { thoughtSignature?: string; id?: string };
+
+/** In characters of base64. A request holds 20 MB on some of Google's endpoints. */
+const MAX_INLINE = 19e6;
+
+const readable = /^(image\/(png|jpeg|webp|hei[cf])|application\/(pdf|json)|(audio|video|text)\/[\w.+-]+)$/;
+
+function toFile(part: FilePart): WirePart {
+  const { url } = part;
+  const [mimeType = ""] = part.mediaType.split(";");
+  const data = base64Of(part);
+  if (!readable.test(mimeType) || (data ? data.length > MAX_INLINE : url.startsWith("data:")))
+    return { text: fileNote(part) };
+  return data ? { inlineData: { mimeType, data } } : { fileData: { mimeType, fileUri: url } };
+}
+
+/** `recent` is Gemini 3 or later, which demands signed calls and takes files inside a result. */
+export function geminiHistory(origin: string, recent: boolean): (request: ModelRequest) => string[] {
+  const kept = (part: Part): Kept => nativeOf<Kept>(part, origin) ?? {};
+  /** Only an id that Gemini gave goes back, and only if the run did not have to replace it. */
+  const echoedIds = memo((message: Message) =>
+    callsOf(message).flatMap((call) => (kept(call).id === call.id ? call.id : [])),
+  );
+
+  const said = memo((message: Message): Turn[] => {
+    const foreign = recent && !callsOf(message).some((call) => kept(call).thoughtSignature);
+    const parts = message.content.flatMap((part): WirePart | [] => {
+      const { thoughtSignature, id } = kept(part);
+      if (part.type === "text")
+        return part.text || thoughtSignature ? { text: spoken(message, part.text), thoughtSignature } : [];
+      if (part.type === "reasoning")
+        return thoughtSignature ? { text: part.text, thought: true, thoughtSignature } : [];
+      if (part.type === "file") return { ...toFile(part), thoughtSignature };
+      if (part.type !== "tool-call") return nativeOf<WirePart>(part, origin) ?? [];
+      return {
+        functionCall: { id: id === part.id ? id : undefined, name: legalName(part.name), args: argumentsOf(part) },
+        thoughtSignature: foreign ? "skip_thought_signature_validator" : thoughtSignature,
+      };
+    });
+    return [{ role: message.role === "assistant" ? "assistant" : "user", json: listed(parts) }];
+  });
+
+  /** The result, and the files that cannot go inside it. */
+  function toResult(message: ToolMessage, id?: string): [result: string, files: string] {
+    const files = message.content.filter((part) => part.type === "file").map(toFile);
+    const inside = files.filter(({ inlineData }) => recent && /png|jpeg|webp|pdf/.test(inlineData?.mimeType ?? ""));
+    const text = [resultText(message), ...files.map((file) => file.text)].filter(Boolean).join("\n");
+    const functionResponse: WirePart["functionResponse"] = {
+      id,
+      name: legalName(message.name),
+      response: { [message.status === "ok" ? "output" : "error"]: text },
+      parts: inside.length > 0 ? inside : undefined,
+    };
+    return [listed([{ functionResponse }]), listed(files.filter((file) => !file.text && !inside.includes(file)))];
+  }
+  const withId = memo((message: ToolMessage) => toResult(message, message.callId));
+  const withoutId = memo((message: ToolMessage) => toResult(message));
+
+  return ({ messages }) => {
+    let ids: string[] = [];
+    let files: Turn[] = [];
+    const serialise = (message: Message, at: number): Turn[] => {
+      if (message.role !== "tool") {
+        ids = echoedIds(message);
+        files = [];
+        return said(message);
+      }
+      const [json, loose] = (ids.includes(message.callId) ? withId : withoutId)(message);
+      files.push({ role: "user", json: loose });
+      // Nothing may come between a turn's results.
+      return [{ role: "tool", json }, ...(messages[at + 1]?.role === "tool" ? [] : files)];
+    };
+    return turnsOf(messages, serialise, '{"text":"Continue."}').map(
+      ({ role, json }) => `{"role":"${role === "assistant" ? "model" : "user"}","parts":[${json}]}`,
+    );
+  };
+}

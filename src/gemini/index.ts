@@ -1,0 +1,2 @@
+export { type GeminiEmbedderOptions, geminiEmbedder } from "./embedder.ts";
+export { gemini } from "./model.ts";
