@@ -2,6 +2,7 @@ import type { ChatCompletionChunk } from "openai/resources/chat/completions";
 import type { CompletionUsage } from "openai/resources/completions";
 import type { Usage } from "../core/types/messages.ts";
 import { isString } from "../core/util/check.ts";
+import { parseJson } from "../core/util/json.ts";
 import type { Draft, OpenPart } from "../core/wire/draft.ts";
 import { providerError } from "../core/wire/errors.ts";
 
@@ -23,6 +24,7 @@ interface Chunk {
   usage?: Counts | null;
   x_groq?: { usage?: Counts };
   citations?: string[];
+  error?: object;
 }
 
 function usageOf(counts: Counts): Usage {
@@ -35,10 +37,12 @@ function usageOf(counts: Counts): Usage {
   return { input, output: output + apart, cachedInput, reasoning };
 }
 
+const wordsIn = ({ text, summary }: Detail): unknown => text ?? summary;
+
 export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: boolean) => boolean {
   const thought = draft.add({ type: "reasoning" });
   const answer = draft.add({ type: "text" });
-  const calls = new Map<number | undefined, { part: OpenPart; id?: string }>();
+  const calls = new Map<number | string | undefined, { part: OpenPart; id?: string }>();
   const details: Detail[] = [];
   let refused = false;
   let answered = false;
@@ -48,16 +52,16 @@ export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: bool
     else for (const { text, thinking } of content) readContent(thinking ? thought : part, thinking ?? text);
   }
 
-  function readCall(
-    { index, id, function: { name, arguments: text } = {}, extra_content }: Fragment,
-    whole?: boolean,
-  ): void {
+  function readCall({ index, id, function: given, extra_content }: Fragment, whole?: boolean): void {
+    const { name, arguments: text } = given ?? {};
+    // The key `undefined` holds the latest call.
     let call = calls.get(index ?? undefined) ?? (id || name ? undefined : calls.get(undefined));
+    if (id && !name && id !== call?.id) call = calls.get(id) ?? call;
     // Some servers give every call the same index, or none, and some the same id too.
-    const again = name && call?.part.name && call.part.text?.endsWith("}") && text?.startsWith?.("{");
+    const again = name && text?.[0] === "{" && call?.part.text?.endsWith("}") && parseJson(call.part.text);
     if (!call || whole || again || (id && call.id && id !== call.id)) {
       call = { id, part: draft.add({ type: "tool-call", id }) };
-      calls.set(index, call).set(undefined, call);
+      for (const key of [index, id, undefined]) calls.set(key, call);
     }
     call.part.name ||= name;
     if (extra_content) call.part.data = { extra_content };
@@ -74,10 +78,6 @@ export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: bool
     thought.data = { reasoning_details: details };
   }
 
-  function cite(url: string | undefined, title?: string): void {
-    if (url && !draft.parts.some((part) => part.url === url)) draft.add({ type: "source", url, title });
-  }
-
   return (chunk, plain) => {
     if (chunk === "[DONE]") {
       if (answered) draft.finish ??= refused ? "refusal" : "stop";
@@ -85,22 +85,25 @@ export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: bool
     }
     const counts = chunk.usage ?? chunk.x_groq?.usage;
     if (counts) draft.count(usageOf(counts));
-    if (chunk.citations) for (const url of chunk.citations) cite(url);
+    if (chunk.citations) for (const url of chunk.citations) draft.cite(url);
     const choice = chunk.choices?.[0];
     if (!choice) return false;
     answered = true;
-    const delta = choice.delta ?? choice.message ?? {};
+    const delta = (plain ? choice.message : (choice.delta ?? choice.message)) ?? {};
     if (delta.reasoning_content) thought.data ??= { reasoning_content: true };
-    draft.write(thought, delta.reasoning_content || delta.reasoning);
+    draft.write(thought, delta.reasoning_content || delta.reasoning || delta.reasoning_details?.map(wordsIn).join(""));
     readContent(answer, delta.content || delta.refusal);
     refused ||= Boolean(delta.refusal);
     delta.reasoning_details?.forEach(readDetail);
     if (delta.tool_calls) for (const fragment of delta.tool_calls) readCall(fragment, plain);
-    if (delta.annotations) for (const { url_citation: source } of delta.annotations) cite(source?.url, source?.title);
+    if (delta.annotations)
+      for (const { url_citation: source } of delta.annotations) draft.cite(source?.url, source?.title);
     const reason = choice.finish_reason || (plain && "stop");
-    if (choice.error || /error|insufficient/.test(reason || "")) throw providerError(choice.error ?? reason);
-    if (reason)
-      draft.finish = refused || reason === "content_filter" ? "refusal" : /length/.test(reason) ? "length" : "stop";
+    if (choice.error || /error|insufficient|abort/.test(reason || ""))
+      throw providerError(chunk.error ?? choice.error ?? `The reply ended with "${reason}".`);
+    if (reason === "content_filter" || (reason && refused)) draft.finish = "refusal";
+    else if (/length|max_tokens/.test(reason || "")) draft.finish = "length";
+    else if (reason) draft.finish ??= "stop";
     return false;
   };
 }

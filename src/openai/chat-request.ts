@@ -9,7 +9,8 @@ import type { Message, Part } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
 import { argumentsOf, fileNote, legalId, legalName, nativeOf, resultText } from "../core/wire/history.ts";
-import { isReasoningModel, type Quirks } from "./servers.ts";
+import { type Quirks, takesFile } from "./servers.ts";
+import { effortOf, isReasoningModel, samplingOf } from "./settings.ts";
 import { outputFormat } from "./strict.ts";
 
 export function chatFields(
@@ -18,7 +19,7 @@ export function chatFields(
   { settings, tools, output }: ModelRequest,
   providerTools: readonly object[],
 ): Omit<ChatCompletionCreateParamsStreaming, "messages"> {
-  const { toolChoice: choice, temperature, topP, stop } = settings;
+  const { toolChoice: choice, stop } = settings;
   const thinks = isReasoningModel(model);
   const all = [
     ...tools.map(
@@ -34,8 +35,9 @@ export function chatFields(
     stream: true,
     stream_options: quirks.mistral ? undefined : { include_usage: true },
     [thinks || quirks.completionTokens ? "max_completion_tokens" : "max_tokens"]: settings.maxOutputTokens,
-    reasoning_effort: settings.reasoning,
-    ...(!thinks && { temperature, top_p: topP, stop: stop as string[] }),
+    reasoning_effort: effortOf(model, quirks, settings),
+    ...samplingOf(model, quirks, settings),
+    stop: thinks || !stop?.length ? undefined : [...stop],
     ...(all.length > 0 && {
       tools: all,
       tool_choice:
@@ -45,15 +47,16 @@ export function chatFields(
             ? ("any" as "required")
             : choice,
     }),
+    ...(settings.cache && quirks.cache),
     response_format:
       output &&
       (quirks.jsonObject ? { type: "json_object" } : { type: "json_schema", json_schema: outputFormat(output) }),
   };
 }
 
-function toContent(part: Part, { files = /^image\/(png|jpeg|gif|webp)/ }: Quirks): ChatCompletionContentPart {
+function toContent(part: Part, quirks: Quirks): ChatCompletionContentPart {
   if (part.type !== "file") return { type: "text", text: (part as { text: string }).text };
-  if (files.test(part.mediaType)) {
+  if (takesFile(quirks, part)) {
     if (part.mediaType.startsWith("image")) return { type: "image_url", image_url: { url: part.url } };
     if (part.url.startsWith("data:"))
       return { type: "file", file: { filename: part.name ?? "file.pdf", file_data: part.url } };
@@ -75,11 +78,11 @@ export function toChatMessage(
     if (!message.content.some(({ type }) => type === "file")) return { role: message.role, content };
     return { role: "user", content: message.content.map((part) => toContent(part, quirks)) };
   }
-  const calls = callsOf(message).map((call) => ({
+  const calls = callsOf(message).map((call, at) => ({
     id: idOf(call.id),
     type: "function" as const,
     function: { name: legalName(call.name), arguments: JSON.stringify(argumentsOf(call)) },
-    ...nativeOf(call, origin),
+    ...(nativeOf(call, origin) ?? (at === 0 && quirks.foreignCall)),
   }));
   if (!content && calls.length === 0) return undefined;
   const thought = message.content.find((part) => part.type === "reasoning");

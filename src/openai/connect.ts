@@ -1,10 +1,9 @@
-import { toAgentError } from "../core/error.ts";
-import type { ModelRequest } from "../core/types/model.ts";
-import { isFunction, isString, type Rules } from "../core/util/check.ts";
-import { resolveOption } from "../core/wire/endpoint.ts";
+import { configError, toAgentError } from "../core/error.ts";
+import { isFunction, isString, oneOf, type Rules } from "../core/util/check.ts";
+import { type Endpoint, headersOf } from "../core/wire/endpoint.ts";
 import { providerError } from "../core/wire/errors.ts";
 import { type AdapterOptions, adapterOptions, originOf } from "../core/wire/model.ts";
-import { OPENAI_URL, quirksOf, type Server, serverOf } from "./servers.ts";
+import { OPENAI_URL, type Quirks, type Server, serverAt, servers } from "./servers.ts";
 
 /** What isolane uses of an `OpenAI` or `AzureOpenAI` client. */
 export interface OpenAIClient {
@@ -13,43 +12,60 @@ export interface OpenAIClient {
   post(path: string, options: never): { asResponse(): Promise<Response> };
 }
 
-export interface OpenAIOptions<App = unknown> extends AdapterOptions<App> {
+export interface ServerOptions {
   /** A ready client of the `openai` package, in place of `apiKey`, `baseURL` and `fetch`. */
   readonly client?: OpenAIClient;
   /** The server behind a proxy, whose quirks the base URL does not give away. */
   readonly server?: Server;
 }
 
-const rules: Rules = {
-  client: ["an OpenAI client", (value) => isFunction((value as OpenAIClient)?.post)],
-  server: ["a known server", (value) => Boolean(quirksOf(value as Server))],
-};
+export interface OpenAIOptions<App = unknown> extends AdapterOptions<App>, ServerOptions {}
 
-/** What the two OpenAI protocols share: the server, its quirks and the way to it. */
-export function connect(name: string, given: OpenAIOptions<never>, path: string) {
-  const options = adapterOptions(name, given, rules) as OpenAIOptions;
-  const { client } = options;
-  const baseURL = client?.baseURL ?? options.baseURL ?? OPENAI_URL;
-  const hosted = serverOf(baseURL);
-  const quirks = quirksOf(options.server ?? hosted);
-  const headers = (key: string) => (quirks.keyHeader ? { "api-key": key } : { authorization: key && `Bearer ${key}` });
-
-  async function send(body: string, { signal, headers, context }: ModelRequest, secrets: string[]): Promise<Response> {
-    if (isString(client?.apiKey) && client.apiKey) secrets.push(client.apiKey);
-    const all = { ...(await resolveOption(options.headers, context)), ...headers };
+function sendThrough(client: OpenAIClient, path: string, options: AdapterOptions): Endpoint["send"] {
+  return async (body, request, secrets) => {
+    const headers = await headersOf({}, options, request, secrets);
     try {
-      // The run does the retrying.
-      return await (client as OpenAIClient)
-        .post(path, { body: JSON.parse(body), signal, headers: all, maxRetries: 0 } as never)
-        .asResponse();
+      // The body goes as an object, since Azure's client reads the model from it. The run does the retrying.
+      const call = { body: JSON.parse(body), signal: request.signal, headers, maxRetries: 0 };
+      return await client.post(path, call as never).asResponse();
     } catch (thrown) {
       const failure = thrown as Response & { error?: unknown; message: string };
-      throw failure.status
-        ? providerError(failure.error ?? failure.message, failure)
+      throw failure?.status
+        ? providerError(failure.error ?? failure.message.replace(/^\d+ /, ""), failure)
         : toAgentError(thrown, "network", "The request");
+    } finally {
+      // Only now, since a client may fetch its key anew for each request.
+      if (isString(client.apiKey) && client.apiKey) secrets.push(client.apiKey);
     }
-  }
+  };
+}
 
-  const endpoint = { baseURL, path, needsKey: hosted !== undefined, headers, send: client && send };
+/** What OpenAI's endpoints share: the server, its quirks and the way to it. */
+export function connect(
+  name: string,
+  given: Omit<OpenAIOptions<never>, "price">,
+  path: string,
+  own?: Rules,
+): { options: OpenAIOptions; quirks: Quirks; endpoint: Endpoint; origin: string } {
+  const options = adapterOptions(name, given, {
+    client: ["an OpenAI client", (value) => isFunction((value as OpenAIClient)?.post)],
+    server: oneOf(...Object.keys(servers)),
+    ...own,
+  }) as OpenAIOptions;
+  const { client, server } = options;
+  if (client && (options.apiKey || options.baseURL || options.fetch))
+    throw configError("A client has its own apiKey, baseURL and fetch. Set them there, not beside it.");
+  let baseURL = client?.baseURL ?? options.baseURL ?? OPENAI_URL;
+  const hosted = serverAt(baseURL);
+  const quirks = server ? servers[server] : (hosted ?? {});
+  // Azure serves this one endpoint outside the deployment's path.
+  if (quirks.keyHeader && path === "/responses") baseURL = baseURL.replace(/\/deployments\/[^/?]+/, "");
+  const endpoint: Endpoint = {
+    baseURL,
+    path,
+    needsKey: hosted !== undefined,
+    headers: (key) => (quirks.keyHeader ? { "api-key": key } : { authorization: key && `Bearer ${key}` }),
+    send: client && sendThrough(client, path, options),
+  };
   return { options, quirks, endpoint, origin: originOf(path.slice(1), baseURL) };
 }

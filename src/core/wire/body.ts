@@ -39,15 +39,19 @@ export async function readBody(
   signal: AbortSignal,
   onData: (data: string) => boolean,
   onBytes: () => void,
+  maxChars = MAX_EVENT_CHARS,
 ): Promise<unknown> {
   let plain = "";
   let streaming = false;
   let ended = false;
+  let closed = false;
   const parser = createParser({
     maxBufferSize: MAX_EVENT_CHARS,
-    onEvent({ data }) {
+    onEvent({ event, data }) {
       if (data.length > MAX_EVENT_CHARS) throw tooLarge("An event", MAX_EVENT_CHARS);
-      ended ||= onData(data);
+      if (ended || (closed && data !== "[DONE]" && !parseJson(data))) return;
+      ended = onData(data);
+      if (event === "error") throw providerError(parseJson(data) ?? data);
     },
     onError({ type }) {
       if (type === "max-buffer-size-exceeded") throw tooLarge("An event", MAX_EVENT_CHARS);
@@ -58,9 +62,12 @@ export async function readBody(
     streaming ||= response.ok && !plain && /^\s*[:deir]/.test(text);
     if (streaming) parser.feed(text);
     else plain += plain ? text : text.trimStart();
-    if (response.ok && plain.length > MAX_EVENT_CHARS) throw tooLarge("The reply", MAX_EVENT_CHARS);
+    if (response.ok && plain.length > maxChars) throw tooLarge("The reply", maxChars);
     return ended || (!response.ok && plain.length > 16_384);
   });
+  // Some servers leave out the last blank line. Half an event, though, is a cut.
+  closed = true;
+  if (streaming && !signal.aborted) parser.feed("\n\n");
   if (response.ok && !plain) return undefined;
   const json = parseJson(plain);
   if (response.ok && json) return json;

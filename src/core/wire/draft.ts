@@ -26,12 +26,15 @@ export interface Draft {
   add(part: OpenPart): OpenPart;
   /** Appends to a text, reasoning or call part, and emits the piece. */
   write(part: OpenPart, text: string | null | undefined): void;
+  /** Adds a source, unless the reply has it already. */
+  cite(url: string | undefined, title?: string): void;
   /** The last count given is the one that holds. */
   count(usage: Usage): void;
 }
 
 export function newDraft(emit: (piece: Piece) => void): Draft {
   const parts: OpenPart[] = [];
+  const cited = new Set<string>();
   return {
     parts,
     add(part) {
@@ -45,6 +48,12 @@ export function newDraft(emit: (piece: Piece) => void): Draft {
       if (part.type !== "tool-call") return emit({ type: part.type as "text", text });
       if (part.text.length > MAX_ARGUMENT_CHARS) throw tooLarge("A call's input", MAX_ARGUMENT_CHARS);
       emit({ type: "tool-input", callId: part.id as string, name: part.name ?? "", text });
+    },
+    cite(url, title) {
+      const key = url || title;
+      if (!key || cited.has(key)) return;
+      cited.add(key);
+      parts.push({ type: "source", url: url || undefined, title: title || undefined });
     },
     count: (usage) => emit({ type: "usage", usage }),
   };

@@ -1,6 +1,7 @@
 import { configError, toAgentError } from "../error.ts";
 import type { Context, Dynamic } from "../types/context.ts";
-import { aFunction, anObject, aString, isFunction, orFunction, type Rules } from "../util/check.ts";
+import { aFunction, aString, isFunction, orFunction, type Rules } from "../util/check.ts";
+import { isObject } from "../util/json.ts";
 
 export interface EndpointOptions<App = unknown> {
   /** A server of your own may need none. */
@@ -15,11 +16,19 @@ export const endpointRules: Rules = {
   apiKey: orFunction(aString),
   baseURL: [
     "a URL that starts with http://, https:// or /",
-    (value) => /^\s*(https?:\/\/[^\s/@]+|(?=\/))(\/|$)/.test(String(value)),
+    (value) => /^\s*(https?:\/\/[^\s/@]+|(?=\/))(\/|\s*$)/.test(String(value)),
   ],
   fetch: aFunction,
-  headers: orFunction(anObject),
+  // The entries of a `Headers` would be lost in silence.
+  headers: orFunction(["a plain object", (value) => isObject(value) && !(Symbol.iterator in value)]),
 };
+
+/** What sending needs of a request. */
+interface Outgoing {
+  readonly context: Context;
+  readonly signal: AbortSignal;
+  readonly headers?: object;
+}
 
 /** Where a provider is, and how it takes a key. */
 export interface Endpoint {
@@ -27,6 +36,8 @@ export interface Endpoint {
   readonly path: string;
   readonly needsKey: boolean;
   readonly headers: (apiKey: string) => Record<string, string | false | undefined>;
+  /** Stands in for the HTTP request. */
+  readonly send?: (body: string, request: Outgoing, secrets: string[]) => Promise<Response>;
 }
 
 export async function resolveOption<T>(option: Dynamic<T>, ctx: Context): Promise<T> {
@@ -37,35 +48,49 @@ export async function resolveOption<T>(option: Dynamic<T>, ctx: Context): Promis
   }
 }
 
-/** Posts JSON. Adds to `secrets` whatever must be kept out of errors. */
-export async function post(
-  { baseURL, path, needsKey, headers: own }: Endpoint,
+const SECRET_NAME = /auth|key|token|secret|cookie/i;
+
+/** The adapter's headers, then the user's, then the run's. Adds to `secrets` whatever must be kept out of errors. */
+export async function headersOf(
+  own: object,
   options: EndpointOptions,
-  request: { readonly context: Context; readonly signal: AbortSignal; readonly headers?: object },
-  body: string,
+  request: Outgoing,
   secrets: string[],
-): Promise<Response> {
-  const apiKey = String((await resolveOption(options.apiKey, request.context)) ?? "").trim();
-  const headers: Record<string, string> = { "content-type": "application/json" };
-  for (const layer of [own(apiKey), await resolveOption(options.headers, request.context), request.headers]) {
-    for (const [name, value] of Object.entries(layer ?? {})) {
-      if (!value) continue;
-      const text = String(value).trim();
-      if (!/^[\w.-]+$/.test(name) || /[^\t -~\x80-\xff]/.test(text)) {
+): Promise<Record<string, string>> {
+  const headers: Record<string, string> = {};
+  for (const layer of [own, await resolveOption(options.headers, request.context), request.headers]) {
+    for (const [name, value] of layer instanceof Headers ? layer : Object.entries(layer ?? {})) {
+      const text = String(value || "").trim();
+      if (!text) continue;
+      if (!/^[\w.-]+$/.test(name) || /[^\t -~\x80-\xff]/.test(text))
         throw configError(
           `The header "${name}" has a character that HTTP forbids. If it holds a key, copy that again.`,
         );
-      }
       headers[name.toLowerCase()] = text;
-      if (/auth|key|token|secret/i.test(name)) secrets.push(text.replace(/^Bearer /, ""));
+      if (SECRET_NAME.test(name)) secrets.push(text.replace(/^(Bearer|Basic) +/i, ""));
     }
   }
+  return headers;
+}
+
+/** Posts JSON. Adds to `secrets` whatever must be kept out of errors. */
+export async function post(
+  { baseURL, path, needsKey, headers: own, send: instead }: Endpoint,
+  options: EndpointOptions,
+  request: Outgoing,
+  body: string,
+  secrets: string[],
+): Promise<Response> {
+  if (instead) return instead(body, request, secrets);
+  const apiKey = String((await resolveOption(options.apiKey, request.context)) ?? "").trim();
+  const headers = await headersOf({ "content-type": "application/json", ...own(apiKey) }, options, request, secrets);
+  const [base = "", query] = baseURL.trim().split("?");
+  for (const [name, value] of new URLSearchParams(query)) if (value && SECRET_NAME.test(name)) secrets.push(value);
   if (needsKey && secrets.length === 0) {
     throw configError(
       "The API key is missing. Pass { apiKey } to the adapter; in a Worker, apiKey: (ctx) => ctx.app.API_KEY.",
     );
   }
-  const [base = "", query] = baseURL.trim().split("?");
   const url = base.replace(/\/+$/, "") + path + (query ? (path.includes("?") ? "&" : "?") + query : "");
   const { signal } = request;
   signal.throwIfAborted();

@@ -51,7 +51,9 @@ export function withoutRefused(messages: readonly Message[], origin: string, now
     return part.native && omitted.has("native") ? { ...part, native: undefined } : part;
   };
   const sent = messages.toReversed().map((message) => {
-    const reduced = omitted.size > 0 ? { ...message, content: message.content.map(reduce) } : message;
+    // A message that loses nothing stays the same object, and so is not serialised again.
+    const changes = omitted.size > 0 && message.content.some((part) => reduce(part) !== part);
+    const reduced = changes ? { ...message, content: message.content.map(reduce) } : message;
     if (message.role === "assistant") for (const kind of nativeOf<Omitted[]>(message, origin) ?? []) omitted.add(kind);
     return reduced;
   });

@@ -1,5 +1,5 @@
 import { AgentError, toAgentError } from "../error.ts";
-import type { Dynamic } from "../types/context.ts";
+import type { Context, Dynamic } from "../types/context.ts";
 import type { Message } from "../types/messages.ts";
 import type { Model, ModelRequest, Piece, Price, Reply } from "../types/model.ts";
 import {
@@ -39,8 +39,6 @@ export interface Protocol extends Endpoint {
   readonly history: (request: ModelRequest) => string[];
   /** Gives a reader for one reply's events, which returns true after the last. `plain` marks a reply that came whole. */
   readonly reader: (draft: Draft) => (event: never, plain?: boolean) => boolean;
-  /** Stands in for the HTTP request. */
-  readonly send?: (body: string, request: ModelRequest, secrets: string[]) => Promise<Response>;
 }
 
 const adapterRules: Rules = {
@@ -58,7 +56,7 @@ export function adapterOptions<Options extends AdapterOptions<never>>(
 ): Options {
   demand("The model's name", name, ['a string, such as "gpt-5"', (value) => isString(value) && value !== ""]);
   check("the adapter's options", given, { ...endpointRules, ...adapterRules, ...own });
-  if (given.price)
+  if (given.price && !own?.price)
     check("price", given.price, { input: anAmount, output: anAmount, cachedInput: anAmount }, ["input", "output"]);
   const copy = (key: keyof Options) => (typeof given[key] === "object" ? toJson(given[key]) : given[key]);
   const body = isObject(given.body) ? merge({}, given.body) : given.body;
@@ -77,34 +75,39 @@ function merge(base: unknown, added: unknown): unknown {
   return merged;
 }
 
+/** A request's fields as JSON, with the user's `body` merged in. */
+export async function withBody(fields: object, { body }: Pick<AdapterOptions, "body">, ctx: Context): Promise<string> {
+  const extra = await resolveOption(body, ctx);
+  return JSON.stringify(extra ? toJson(merge(fields, extra)) : fields);
+}
+
 /** What a refusal blames, if the request holds any of it. */
 function blamed({ code, message }: AgentError, messages: readonly Message[], origin: string): Omitted | undefined {
   if (code !== "bad-request") return undefined;
   const parts = messages.flatMap(({ content }) => content);
-  if (/signature|thinking|reasoning|encrypted/i.test(message) && parts.some(({ native }) => native?.origin === origin))
-    return "native";
-  if (/image|file|pdf|document|media|413/i.test(message) && parts.some(({ type }) => type === "file")) return "files";
-  return undefined;
+  const signed = parts.some(({ native }) => native?.origin === origin);
+  if (signed && /signature|thinking|reasoning(?!.effort)|encrypted|not persisted/i.test(message)) return "native";
+  const aboutFiles = /image|\bfile|pdf|document|media|mime|multimodal|download|input text|answered 413/i;
+  return aboutFiles.test(message) && parts.some(({ type }) => type === "file") ? "files" : undefined;
 }
 
 export function createModel(id: string, options: AdapterOptions, origin: string, protocol: Protocol): Model {
   async function ask(given: ModelRequest, emit: (piece: Piece) => void, omitted: readonly Omitted[]): Promise<Reply> {
     const request = { ...given, messages: withoutRefused(given.messages, origin, omitted) };
     const secrets: string[] = [];
+    const draft = newDraft(emit);
     try {
-      const extra = await resolveOption(options.body, request.context);
       const fields = protocol.fields(request, options.providerTools ?? []);
-      const rest = JSON.stringify(extra ? toJson(merge(fields, extra)) : fields).slice(1, -1);
+      const rest = (await withBody(fields, options, request.context)).slice(1, -1);
       const body = `{${rest && `${rest},`}"${protocol.historyKey}":[${protocol.history(request).join()}]}`;
-      const response = await (protocol.send?.(body, request, secrets) ??
-        post(protocol, options, request, body, secrets));
+      const response = await post(protocol, options, request, body, secrets);
 
-      const draft = newDraft(emit);
       const read = protocol.reader(draft);
       const take = (event: unknown, plain?: boolean): boolean => {
         // Read first: an event with an error may carry the usage too.
         const last = read(event as never, plain);
-        if (isObject(event) && (event.error || event.type === "error")) throw providerError(event);
+        if (isObject(event) && (event.error || event.type === "error" || event.object === "error"))
+          throw providerError(event);
         return last;
       };
       const onData = (data: string): boolean => {
@@ -117,13 +120,16 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
       };
       const plain = await readBody(response, request.signal, onData, () => emit({ type: "alive" }));
       if (plain) take(plain, true);
+      if (plain && !draft.finish) throw providerError(plain, response);
       if (!draft.finish) throw new AgentError("network", "The reply was cut off before its end.");
       return { ...replyOf(draft, origin), ...(omitted.length > 0 && { native: { origin, data: omitted } }) };
     } catch (thrown) {
-      const error = redacted(toAgentError(thrown, "provider", "Reading the reply"), secrets);
-      const culprit = blamed(error, request.messages, origin);
-      if (culprit && !request.signal.aborted) return ask(given, emit, [...omitted, culprit]);
-      throw error;
+      request.signal.throwIfAborted();
+      const error = toAgentError(thrown, "provider", "Reading the reply");
+      // Once the model has begun to write, the history was not the trouble, and a second reply would double the text.
+      const culprit = !draft.parts.some(({ text }) => text) && blamed(error, request.messages, origin);
+      if (culprit) return ask(given, emit, [...omitted, culprit]);
+      throw redacted(error, secrets);
     }
   }
   const { price, contextWindow } = options;

@@ -1,0 +1,29 @@
+import type { CreateEmbeddingResponse, EmbeddingCreateParams } from "openai/resources/embeddings";
+import { createEmbedder, type Embedder, type EmbedderOptions, embedderRules } from "../core/wire/embedder.ts";
+import { connect, type ServerOptions } from "./connect.ts";
+import { servers } from "./servers.ts";
+
+export interface OpenAIEmbedderOptions<App = unknown> extends EmbedderOptions<App>, ServerOptions {}
+
+/** Turns texts into vectors, on OpenAI's embeddings API or on any server that is compatible with it. */
+export function openaiEmbedder<App = unknown>(name: string, given: OpenAIEmbedderOptions<App> = {}): Embedder<App> {
+  const { options, quirks, endpoint } = connect(name, given, "/embeddings", embedderRules);
+  const { dimensions } = given;
+  return createEmbedder(name, options, {
+    ...endpoint,
+    // Other servers state no limit, or a far lower one.
+    batchSize: quirks === servers.openai || quirks === servers.azure ? 2048 : 32,
+    batchBytes: 300_000,
+    fields: (texts): EmbeddingCreateParams => ({
+      model: name,
+      input: [...texts],
+      encoding_format: "float",
+      [quirks.mistral ? "output_dimension" : "dimensions"]: dimensions,
+    }),
+    read({ data, usage }: Partial<CreateEmbeddingResponse>) {
+      // Gemini's compatible endpoint leaves out an index of 0.
+      const sorted = data?.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0));
+      return { embeddings: sorted?.map(({ embedding }) => embedding), tokens: usage?.prompt_tokens };
+    },
+  });
+}

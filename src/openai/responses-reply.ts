@@ -1,0 +1,122 @@
+import type { Response } from "openai/resources/responses/responses";
+import type { Draft, OpenPart } from "../core/wire/draft.ts";
+import { providerError } from "../core/wire/errors.ts";
+
+/** The fields that are read, of any kind of item. Compatible servers leave out much of what OpenAI's types promise. */
+interface Item {
+  type: string;
+  id?: string;
+  call_id?: string;
+  name?: string;
+  arguments?: string;
+  phase?: string;
+  namespace?: string;
+  caller?: object;
+  summary?: Content[];
+  content?: Content[];
+}
+interface Content {
+  text?: string;
+  refusal?: string;
+  annotations?: { url?: string; title?: string; filename?: string }[];
+}
+type Whole = Partial<Pick<Response, "status" | "error" | "usage" | "incomplete_details">> & { output?: Item[] };
+interface StreamEvent {
+  type?: string;
+  output_index?: number;
+  item_id?: string;
+  item?: Item;
+  delta?: string;
+  response?: Whole;
+}
+
+const partTypes = new Map<unknown, OpenPart["type"]>([
+  ["message", "text"],
+  ["reasoning", "reasoning"],
+  ["function_call", "tool-call"],
+]);
+
+const deltaTypes = new Map<unknown, OpenPart["type"]>([
+  ["response.output_text.delta", "text"],
+  ["response.refusal.delta", "text"],
+  ["response.reasoning_summary_text.delta", "reasoning"],
+  ["response.reasoning_text.delta", "reasoning"],
+  ["response.function_call_arguments.delta", "tool-call"],
+]);
+
+const joined = (list?: Content[]): string => list?.map(({ text, refusal }) => text ?? refusal).join("") ?? "";
+
+export function responsesReader(draft: Draft): (event: StreamEvent, plain?: boolean) => boolean {
+  /** By `output_index`, since ids can change between events. By id only where a server gives no index. */
+  const parts = new Map<unknown, OpenPart>();
+  const settled = new Set<OpenPart>();
+  let refused = false;
+
+  function start(item: Item, index: number | undefined): OpenPart {
+    const type = partTypes.get(item.type) ?? "provider";
+    const part = draft.add(type === "tool-call" ? { type, id: item.call_id, name: item.name } : { type });
+    parts.set(index ?? item.id ?? item.call_id, part);
+    return part;
+  }
+
+  function settle(item: Item, index: number | undefined): void {
+    const known = parts.get(index) ?? parts.get(item.id) ?? parts.get(item.call_id);
+    const fits = known?.type === (partTypes.get(item.type) ?? "provider") && !settled.has(known);
+    const part = fits ? known : start(item, index);
+    const { id, phase, namespace, caller, content } = item;
+    settled.add(part);
+    part.data = part.type === "text" || part.type === "tool-call" ? { id, phase, namespace, caller } : item;
+    if (part.type === "provider") return;
+    if (part.type === "tool-call") part.name ||= item.name;
+
+    // The item has the last word, since its pieces may never have come.
+    const whole = item.arguments ?? (joined(item.summary) || joined(content));
+    const sofar = part.text ?? "";
+    if (whole.startsWith(sofar)) draft.write(part, whole.slice(sofar.length));
+    else if (whole && part.type !== "reasoning") part.text = whole;
+    for (const { refusal, annotations } of content ?? []) {
+      refused ||= Boolean(refusal);
+      for (const { url, title, filename } of annotations ?? []) draft.cite(url, title ?? filename);
+    }
+  }
+
+  function close(
+    { status, error, usage, incomplete_details: details, output }: Whole,
+    ending = status as unknown,
+  ): true {
+    if (usage) {
+      draft.count({
+        input: usage.input_tokens ?? 0,
+        output: usage.output_tokens ?? 0,
+        cachedInput: usage.input_tokens_details?.cached_tokens ?? undefined,
+        reasoning: usage.output_tokens_details?.reasoning_tokens ?? undefined,
+      });
+    }
+    if (error || ending === "failed") throw providerError(error ?? "The response failed.");
+    if (settled.size === 0) output?.forEach(settle);
+    if (refused || details?.reason === "content_filter") draft.finish = "refusal";
+    else if (ending === "incomplete" || status === "incomplete") draft.finish = "length";
+    else if (ending ? ending === "completed" : output) draft.finish = "stop";
+    return true;
+  }
+
+  return (event, plain) => {
+    if (plain) return close(event as Whole);
+    const { type, item, output_index: index } = event;
+    const kind = deltaTypes.get(type);
+    if (kind) {
+      const key = index ?? event.item_id;
+      let part = parts.get(key);
+      if (part?.type !== kind) {
+        part = (index == null && draft.parts.findLast((open) => open.type === kind)) || draft.add({ type: kind });
+        parts.set(key, part);
+      }
+      refused ||= type === "response.refusal.delta";
+      draft.write(part, event.delta);
+    } else if (item && type === "response.output_item.added") start(item, index);
+    else if (item && type === "response.output_item.done") settle(item, index);
+    else if (/^response\.(completed|incomplete|failed)$/.test(type ?? ""))
+      return close(event.response ?? {}, type?.slice(9));
+    return (event as unknown) === "[DONE]";
+  };
+}
