@@ -1,0 +1,2 @@
+export { mcpServer } from "./handler.ts";
+export type { McpServerOptions } from "./options.ts";

@@ -1,0 +1,44 @@
+import { ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
+import { AgentError, messageOf } from "../core/error.ts";
+
+/** What a server did wrong, in words that need no redaction, and that a retry would not change. */
+export function misbehaved(words: string): AgentError {
+  return new AgentError("mcp", words);
+}
+
+export function statusOf(error: unknown): number | undefined {
+  return error instanceof SdkHttpError ? error.status : undefined;
+}
+
+/** Only words are kept of the SDK's errors, whose other fields hold bodies that may echo a token. */
+export function reasonOf(error: unknown, redact: (text: string) => string): string {
+  if (error instanceof AgentError) return error.message;
+  const status = statusOf(error);
+  if (status === 401 || status === 403)
+    return `it refused the credentials (HTTP ${status}). Check "token" and "headers"`;
+  if (status !== undefined && status < 400) return `it redirects elsewhere, which is not followed. Use the final "url"`;
+  // Cut after the redaction, or half of a token could stay.
+  const words = redact(messageOf(error)).replace(/\s+/g, " ").slice(0, 500);
+  return status ? `it answered HTTP ${status} (${words})` : words;
+}
+
+/** Whether a failed `tools/call` is known to have been turned away before its tool began. */
+export function wasRefused(error: unknown): boolean {
+  const status = statusOf(error);
+  // A gateway gives 408 and 499 for a request that it has passed on, and a 303 follows work that is done.
+  if (status) return status >= 400 && status < 500 && status !== 408 && status !== 499;
+  return (
+    error instanceof AgentError || (error instanceof ProtocolError && [-32700, -32600, -32601].includes(error.code))
+  );
+}
+
+/** For a server that could not be reached or listed. Faults in the user's own options keep their code. */
+export function connectError(label: string, error: unknown, redact: (text: string) => string): AgentError {
+  for (let cause = error; cause instanceof Error; cause = cause.cause) {
+    if (cause instanceof AgentError && cause.code !== "mcp") return cause;
+  }
+  const httpStatus = statusOf(error);
+  const lasting = error instanceof AgentError || (httpStatus !== undefined && httpStatus < 500 && httpStatus !== 429);
+  const message = `Cannot use the MCP server ${label}: ${reasonOf(error, redact).replace(/\.$/, "")}.`;
+  return new AgentError("mcp", message, { httpStatus, retryable: !lasting });
+}

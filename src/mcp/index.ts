@@ -1,0 +1,3 @@
+export { mcp } from "./middleware.ts";
+export type { McpCall, McpOptions, McpToolInfo } from "./options.ts";
+export { type McpTools, mcpTools } from "./standalone.ts";

@@ -1,0 +1,55 @@
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
+import type { Returned } from "../core/tools/returned.ts";
+import { explain } from "../core/tools/schema.ts";
+import { resultBrand } from "../core/tools/tool.ts";
+import type { PartInput } from "../core/types/messages.ts";
+import { isString } from "../core/util/check.ts";
+import { parseJson } from "../core/util/json.ts";
+import { readSchema } from "./schema.ts";
+
+export async function readResult(
+  result: CallToolResult,
+  outputSchema: unknown,
+  redact: (text: string) => string,
+): Promise<Returned> {
+  const { structuredContent: data, isError } = result;
+  const parts = (result.content ?? []).map(toPart);
+  if (data !== undefined) {
+    // The model never sees `data`, and a server need not repeat it as text.
+    const json = JSON.stringify(data);
+    if (!parts.some((part) => isString(part) && JSON.stringify(parseJson(part)) === json)) parts.push(json);
+  }
+  const fault = isError ? undefined : await misfit(data, outputSchema);
+  if (fault) parts.unshift(`[error: the tool ran, but its result does not fit its own output schema. ${fault}]`);
+  if (isError && parts.length === 0) parts.push("[error: the tool failed, and gave no reason]");
+  const failed = isError || fault;
+  // Adapters join text parts with nothing between them.
+  const content = parts.map((part, at) =>
+    isString(part) ? `${isString(parts[at - 1]) ? "\n" : ""}${failed ? redact(part) : part}` : part,
+  );
+  return failed ? { [resultBrand]: true, status: "error", content } : { [resultBrand]: true, content, data };
+}
+
+async function misfit(data: unknown, outputSchema: unknown): Promise<string | undefined> {
+  const schema = readSchema(outputSchema);
+  if (isString(schema)) return undefined;
+  if (data === undefined) return "It has no structured content.";
+  const { issues } = await schema["~standard"].validate(data);
+  return issues && explain(issues);
+}
+
+function toPart(block: ContentBlock): PartInput {
+  if (block.type === "text") return block.text;
+  if (block.type === "image" || block.type === "audio") return file(block.data, block.mimeType);
+  // A link stays words: as a file, the provider would fetch whatever address the server named.
+  if (block.type === "resource_link") {
+    return `[resource "${block.name}": ${block.uri}]${block.description ? ` ${block.description}` : ""}`;
+  }
+  const { resource } = block;
+  return "text" in resource ? `[resource ${resource.uri}]\n${resource.text}` : file(resource.blob, resource.mimeType);
+}
+
+function file(base64: string, given = ""): PartInput {
+  const mediaType = /^[\w.+-]+\/[\w.+-]+/.exec(given)?.[0].toLowerCase() ?? "application/octet-stream";
+  return { type: "file", mediaType, url: `data:${mediaType};base64,${base64.replace(/\s/g, "")}` };
+}
