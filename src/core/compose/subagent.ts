@@ -59,7 +59,9 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
       if (!(error instanceof AgentError)) throw error;
       // A mistake in the program is not for the parent's model to work around.
       if (error.code === "config") parent.stop(error);
-      return ended("error", `[error: the sub-agent failed (${error.code})]${workSoFar(error.result)}`);
+      // A provider's own words are for the model. The server keeps a part that is marked `private` from pages.
+      const reason = { type: "text", text: ` ${error.message}`, private: true } as const;
+      return ended("error", [`[error: the sub-agent failed (${error.code})]`, reason, workSoFar(error.result)]);
     }
   }
 
@@ -90,7 +92,7 @@ function report(result: RunResult, job: Job, signal: AbortSignal): unknown {
   return ended("error", `[error: the sub-agent did not finish: it ${reason}]${workSoFar(result)}`);
 }
 
-function ended(status: Returned["status"], content: string): Returned {
+function ended(status: Returned["status"], content: Returned["content"]): Returned {
   return { [resultBrand]: true, status, content };
 }
 

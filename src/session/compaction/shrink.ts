@@ -1,0 +1,76 @@
+import { linkOf } from "../../core/run/run.ts";
+import type { Message } from "../../core/types/messages.ts";
+import type { ModelRequest } from "../../core/types/model.ts";
+import { type CompactionOptions, summarise } from "./summary.ts";
+import { type Compacted, estimate, positionOf, tokensOf, view } from "./view.ts";
+
+const MAX_RECENT_TOKENS = 20_000;
+
+/** The request's messages that are in the history. One that a middleware has added may be gone by the next step. */
+function lasting({ messages, context }: ModelRequest): Message[] {
+  const ids = new Set(linkOf(context).run.messages.map(({ id }) => id));
+  return messages.filter(({ id }) => ids.has(id));
+}
+
+/** Where the recent messages begin. Never at a result, so calls stay with theirs; and the last turn is always recent. */
+function recentFrom(messages: readonly Message[], tokens: number): number {
+  let cut = messages.findLastIndex(({ role }) => role !== "tool");
+  for (let at = messages.length - 1, left = tokens; at >= 0; at--) {
+    const message = messages[at] as Message;
+    left -= tokensOf(message);
+    if (left < 0) break;
+    if (message.role !== "tool") cut = at;
+  }
+  return cut;
+}
+
+async function withSummary(
+  request: ModelRequest,
+  messages: readonly Message[],
+  current: Compacted | undefined,
+  cut: number,
+  options: CompactionOptions<never>,
+): Promise<Compacted | undefined> {
+  const old = messages.slice(Math.max(positionOf(messages, current?.from), 0), cut);
+  if (old.every(({ role }) => role === "system")) return undefined;
+  const summary = await summarise(request, current?.summary, old, options);
+  return { ...current, at: (messages.at(-1) as Message).id, summary, from: messages[cut]?.id };
+}
+
+/**
+ * Aims at half of `limit` tokens: by shortening old results if that is enough, else by a summary, and only at last by
+ * shortening the newest results too. `undefined` if nothing helps.
+ */
+export async function shrink(
+  request: ModelRequest,
+  current: Compacted | undefined,
+  limit: number,
+  options: CompactionOptions<never>,
+): Promise<Compacted | undefined> {
+  const messages = lasting(request);
+  const at = messages.at(-1)?.id;
+  if (at === undefined) return undefined;
+  const size = (compacted: Compacted | undefined): number => estimate(view(messages, compacted));
+  const cut = recentFrom(messages, Math.min(limit / 4, MAX_RECENT_TOKENS));
+  const shortened = messages[Math.max(cut - 1, positionOf(messages, current?.shortened))]?.id;
+  let next: Compacted = { ...current, at, shortened };
+  if (size(next) > limit / 2) {
+    // A failed summary moves nothing, and the request may yet fit.
+    next =
+      (await withSummary(request, messages, next, cut, options).catch(() => request.signal.throwIfAborted())) ?? next;
+  }
+  if (size(next) > limit) next = { ...next, shortened: at };
+  // Merely losing its thinking does not count as smaller.
+  return next.from !== current?.from || size(next) < size({ ...current, at }) ? next : undefined;
+}
+
+/** Summarises all but the latest exchange. `undefined` if there is nothing older. */
+export async function summariseOld(
+  request: ModelRequest,
+  current: Compacted | undefined,
+  options: CompactionOptions<never>,
+): Promise<Compacted | undefined> {
+  const messages = lasting(request);
+  const lastInput = messages.findLastIndex(({ role }) => role === "user");
+  return withSummary(request, messages, current, Math.max(lastInput, recentFrom(messages, MAX_RECENT_TOKENS)), options);
+}

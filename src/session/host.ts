@@ -1,0 +1,106 @@
+import type { Awaitable } from "../core/types/context.ts";
+import type { Event, RunResult } from "../core/types/events.ts";
+import type { Json, Message, Pending } from "../core/types/messages.ts";
+import { noop } from "../core/util/abort.ts";
+import { settledHistory, waiting } from "./log/history.ts";
+import { openRunOf } from "./log/state.ts";
+import { read, stop } from "./operations.ts";
+import { runWithKey } from "./run/claim.ts";
+import { conduct, RECOVER } from "./run/conduct.ts";
+import { dropFeeds, openFeed } from "./run/feed.ts";
+import { type FollowOptions, follow, type Sent } from "./run/follow.ts";
+import { locked, nudge, type Place } from "./run/place.ts";
+
+/** The key of a session's `Host`. */
+export const host: unique symbol = Symbol.for("isolane.host");
+
+export interface HostedOptions {
+  /** Stored with the run. */
+  readonly caller?: Json;
+  /** A second send with the same key starts nothing, and is accepted as the first one's run. */
+  readonly key?: string;
+  /** Gets the caller who began the work, also when another answers or recovers it. */
+  readonly app?: (caller: Json | undefined) => Awaitable<unknown>;
+  readonly signal?: AbortSignal;
+}
+
+export interface Hosted {
+  /** The id of the run to follow, once it is in the log; `undefined` if none began. Rejects if it is refused. */
+  readonly accepted: Promise<string | undefined>;
+  /** Never left unhandled. `undefined` if no run began. */
+  readonly result: Promise<RunResult | undefined>;
+}
+
+export interface Standing {
+  /** Only what has settled: a call that is running has no result yet. */
+  readonly messages: readonly Message[];
+  readonly pending: readonly Pending[];
+  /** The log has a run with no end and no stop. It may have been cut off. */
+  readonly running: boolean;
+  /** Set while the log has a run with no end: how many times it has been recovered. */
+  readonly recoveries: number | undefined;
+}
+
+/** A seam: what a server or an in-page chat needs of a session, where runs outlive those who watch them. */
+export interface Host {
+  standing(): Promise<Standing>;
+  runWithKey(key: string): Promise<string | undefined>;
+  /** `input` is a run's input, or `{ answers }`. */
+  send(input: unknown, options?: HostedOptions): Hosted;
+  recover(options?: HostedOptions): Hosted;
+  follow(options?: FollowOptions): AsyncGenerator<Sent[], void, undefined>;
+  /** Stops the run, waits for it, and deletes the log. */
+  delete(): Promise<void>;
+}
+
+export function hostOf(place: Place): Host {
+  function send(input: unknown, { signal, ...options }: HostedOptions = {}): Hosted {
+    let publish: (event: Event) => void = noop;
+    let accept: (run: string | undefined) => void = noop;
+    const begun = new Promise<string | undefined>((resolve) => {
+      accept = resolve;
+    });
+    const { result } = conduct(
+      place,
+      input,
+      { signal },
+      {
+        ...options,
+        observe: (event) => publish(event),
+        accepted(run, joined) {
+          if (!joined) publish = openFeed(run);
+          accept(run);
+        },
+      },
+    );
+    const accepted = Promise.race([begun, result.then(() => undefined)]);
+    accepted.catch(noop);
+    return { accepted, result };
+  }
+
+  return {
+    send,
+    recover: (options) => send(RECOVER, options),
+    follow: (options = {}) => follow(place, options),
+    runWithKey: async (key) => runWithKey((await read(place)).state, key),
+    async standing() {
+      const { state } = await read(place);
+      const open = openRunOf(state);
+      return {
+        messages: settledHistory(state),
+        pending: waiting(state),
+        running: open?.stopped === false,
+        recoveries: open?.recoveries,
+      };
+    },
+    async delete() {
+      // A damaged log cannot be stopped, and must still be deletable.
+      await stop(place).catch(noop);
+      await locked(place, async () => {
+        await read(place).then(({ state }) => dropFeeds(state.runs.keys()), noop);
+        await place.store.delete(place.id);
+      });
+      nudge(place);
+    },
+  };
+}

@@ -1,0 +1,102 @@
+import { AgentError, messageOf } from "../../core/error.ts";
+import type { Awaitable } from "../../core/types/context.ts";
+import type { Entry, Store } from "../../core/types/store.ts";
+import { noop } from "../../core/util/abort.ts";
+import { newId } from "../../core/util/id.ts";
+import { FORMAT_VERSION, type LogEntry, readEntry, type Stamped } from "./entries.ts";
+import { apply, emptyState, type State } from "./state.ts";
+
+/** One operation's view of a session's log. It is never shared between requests, as workerd forbids sharing promises. */
+export interface Log {
+  readonly store: Store;
+  readonly id: string;
+  readonly state: State;
+  has(entry: Stamped): boolean;
+  /** Reads what has been appended since the last look. */
+  sync(): Promise<void>;
+  /**
+   * Appends what `decide` gives for the current state. If another writer gets in first, it reads on and asks again, so
+   * an entry is only ever written on top of the state that it was decided for.
+   */
+  commit(decide: (state: State) => Awaitable<readonly (LogEntry | Stamped)[]>): Promise<void>;
+}
+
+export function stamp(entry: LogEntry | Stamped): Stamped {
+  return { v: FORMAT_VERSION, id: newId(), ...entry };
+}
+
+export function conflict(id: string, reason: string): AgentError {
+  return new AgentError("conflict", `Session ${JSON.stringify(id)} ${reason}`);
+}
+
+export function openLog(store: Store, id: string): Log {
+  const name = `session ${JSON.stringify(id)}`;
+  const state = emptyState();
+  /** An append that threw may still have landed, and these tell. */
+  const seen = new Set<string>();
+  let count = 0;
+  let queue: Promise<unknown> = Promise.resolve();
+
+  function inTurn(work: () => Promise<void>): Promise<void> {
+    const done = queue.then(work);
+    queue = done.catch(noop);
+    return done;
+  }
+
+  function storeError(doing: string, cause: unknown): AgentError {
+    if (cause instanceof AgentError) return cause;
+    return new AgentError("store", `The store failed while ${doing} ${name}: ${messageOf(cause)}`, {
+      cause,
+      retryable: true,
+    });
+  }
+
+  function take(entry: Stamped | string): void {
+    try {
+      if (typeof entry === "string") throw entry;
+      apply(state, entry);
+      seen.add(entry.id);
+      count++;
+    } catch (fault) {
+      const reason = typeof fault === "string" ? fault : `is damaged: ${messageOf(fault)}.`;
+      throw new AgentError("store", `Entry ${count} of ${name} ${reason}`);
+    }
+  }
+
+  async function read(): Promise<void> {
+    try {
+      for (const entry of await store.read(id, count)) take(readEntry(entry));
+    } catch (error) {
+      throw storeError("reading", error);
+    }
+  }
+
+  async function commit(decide: Parameters<Log["commit"]>[0]): Promise<void> {
+    while (true) {
+      const entries = (await decide(state)).map(stamp).filter((entry) => !seen.has(entry.id));
+      const [first] = entries;
+      if (!first) return;
+      const at = count;
+      try {
+        // Through JSON, so that every store is given the same plain data.
+        if (await store.append(id, at, JSON.parse(JSON.stringify(entries)) as Entry[])) return entries.forEach(take);
+      } catch (error) {
+        await read().catch(noop);
+        if (seen.has(first.id)) return;
+        throw storeError("writing to", error);
+      }
+      await read();
+      if (seen.has(first.id)) return;
+      if (count === at) throw conflict(id, "was deleted while it was in use.");
+    }
+  }
+
+  return {
+    store,
+    id,
+    state,
+    has: (entry) => seen.has(entry.id),
+    sync: () => inTurn(read),
+    commit: (decide) => inTurn(() => commit(decide)),
+  };
+}

@@ -1,0 +1,128 @@
+import { configError, toAgentError } from "../core/error.ts";
+import { readInput, toMessage } from "../core/messages/read.ts";
+import { toolMessage } from "../core/messages/results.ts";
+import { chain } from "../core/run/middleware.ts";
+import { mergeOptions, runRules } from "../core/run/options.ts";
+import { buildRequest, optionsFor } from "../core/run/request.ts";
+import { openRun } from "../core/run/run.ts";
+import type { RunOptions } from "../core/types/agent.ts";
+import type { AssistantMessage, Message, UserMessage } from "../core/types/messages.ts";
+import type { ModelRequest } from "../core/types/model.ts";
+import { unlessAborted } from "../core/util/abort.ts";
+import { summariseOld } from "./compaction/shrink.ts";
+import type { LogEntry } from "./log/entries.ts";
+import { closedHistory } from "./log/history.ts";
+import { conflict, type Log, openLog } from "./log/log.ts";
+import { openRunOf } from "./log/state.ts";
+import { closingEntries, messageEntries } from "./run/claim.ts";
+import { endOf } from "./run/drive.ts";
+import { locked, nudge, type Place } from "./run/place.ts";
+
+export async function read({ store, id }: Place): Promise<Log> {
+  const log = openLog(store, id);
+  await log.sync();
+  return log;
+}
+
+export async function steer(place: Place, input: unknown): Promise<boolean> {
+  const reads: Promise<unknown>[] = [];
+  const messages = readInput(input, reads);
+  await Promise.all(reads);
+  if (messages.some(({ role }) => role !== "user")) throw configError("Only a user's input can steer a run.");
+  const log = await read(place);
+  // A repeat of a message with its id is the same steer, and enters once.
+  await log.commit(({ positions, steers }) =>
+    messages
+      .filter(
+        ({ id }, at) => !positions.has(id) && ![...steers, ...messages.slice(0, at)].some((each) => each.id === id),
+      )
+      .map((message) => ({ type: "steer", message })),
+  );
+  return openRunOf(log.state) !== undefined;
+}
+
+export async function stop(place: Place): Promise<boolean> {
+  const log = await read(place);
+  await log.commit((state) => {
+    const open = openRunOf(state);
+    return open && !open.stopped ? [{ type: "stop", run: open.id }] : [];
+  });
+  if (!openRunOf(log.state)) return false;
+  nudge(place);
+  // If the lock is free, the run is dead and will never read its stop.
+  const close = (): Promise<void> =>
+    log.commit((state) => (openRunOf(state)?.stopped ? [...closingEntries(state), endOf(undefined)] : []));
+  if (place.store.lock) await locked(place, close, { ifAvailable: true });
+  return true;
+}
+
+export async function rewind(place: Place, to: string, signal?: AbortSignal): Promise<UserMessage> {
+  let cut: Message | undefined;
+  const work = async (): Promise<void> =>
+    (await read(place)).commit(({ messages, positions }) => {
+      cut = messages[positions.get(to) ?? -1];
+      if (cut?.role === "user") return [{ type: "rewind", to }];
+      const found = cut ? `the message "${to}" has the role ${cut.role}` : `there is no message "${to}"`;
+      throw configError(`rewind() takes the id of a user's message in this session, but ${found}.`);
+    });
+  await locked(place, work, { signal });
+  nudge(place);
+  return cut as UserMessage;
+}
+
+/** A waiting call is closed in the copy: left open in both, one approved payment could be made twice. */
+export async function fork(place: Place, id: string): Promise<void> {
+  const { state } = await read(place);
+  const note = "[denied: this tool call was left with the conversation that this one was copied from]";
+  const messages = closedHistory(state).map((message) =>
+    message.role === "tool" && message.status === "pending"
+      ? toolMessage(message.id, { id: message.callId, name: message.name }, "denied", note)
+      : message,
+  );
+  const compactions = state.compactions.map((compacted): LogEntry => ({ type: "compact", compacted }));
+  const copy = await read({ ...place, id });
+  await copy.commit((target) => {
+    if (target.messages.length + target.runs.size + target.steers.length > 0)
+      throw conflict(id, "exists already. Fork to an unused id.");
+    return [...messageEntries(messages), ...compactions];
+  });
+}
+
+/** The request goes through the agent's model middleware, so that the summary sees no more than the model would. */
+export async function compact(place: Place, given: RunOptions | undefined): Promise<boolean> {
+  const options = mergeOptions(place.options, given ?? {}, runRules);
+  const run = openRun(options, given ?? {}, { session: Object.freeze({ id: place.id }) });
+  const { signal } = run.ctx;
+
+  async function work(): Promise<boolean> {
+    const log = await read(place);
+    const before = log.state.compactions.at(-1);
+    run.messages = closedHistory(log.state);
+    run.released = true;
+    async function instead(request: ModelRequest): Promise<AssistantMessage> {
+      const compacted = await summariseOld(request, before, place.compaction || {});
+      if (compacted)
+        await log.commit(({ positions }) =>
+          positions.has(compacted.from as string) ? [{ type: "compact", compacted }] : [],
+        );
+      return toMessage(
+        { role: "assistant", content: compacted?.summary ?? "", finish: "stop" },
+        "The summary",
+      ) as AssistantMessage;
+    }
+    await unlessAborted(signal, async () => {
+      const current = await optionsFor(run, run.messages);
+      await chain(current.middleware, "model", run.ctx, instead)(await buildRequest(run, current));
+    });
+    return log.state.compactions.at(-1) !== before;
+  }
+
+  try {
+    return (await locked(place, work, { signal })) ?? false;
+  } catch (error) {
+    if (signal.aborted) return false;
+    throw toAgentError(error, "hook", "Compacting");
+  } finally {
+    await run.close();
+  }
+}

@@ -1,0 +1,40 @@
+import { toParts } from "../../core/messages/read.ts";
+import { readAnswers } from "../../core/tools/answers.ts";
+import { resultBrand, type ToolResult, toolResult } from "../../core/tools/tool.ts";
+import type { Answer, Pending } from "../../core/types/messages.ts";
+import { aBoolean, aList, anObject, demand } from "../../core/util/check.ts";
+import { toJson } from "../../core/util/json.ts";
+import type { StoredAnswer } from "../log/entries.ts";
+
+/** JSON copies of the caller's answers. Files in a result are complete once `reads` are. */
+export function toStored(given: unknown, reads: Promise<unknown>[]): StoredAnswer[] {
+  demand("answers", given, aList);
+  return (given as Record<string, unknown>[]).map((answer) => {
+    demand("An answer", answer, anObject);
+    demand('"always" in an answer', answer.always ?? false, aBoolean);
+    const { result, rich: _, ...rest } = answer;
+    const plain = toJson(rest) as unknown as StoredAnswer;
+    if (!("result" in answer) || (result === undefined && "approved" in answer)) return plain;
+    if (!(resultBrand in Object(result))) return { ...plain, result: toJson(result) };
+    const { content, data } = result as ToolResult;
+    return {
+      ...plain,
+      rich: true,
+      result: { ...toJson({ data }), content: toParts(content, "tool", "result", reads) },
+    };
+  });
+}
+
+export function fromStored({ always: _, rich, ...answer }: StoredAnswer): Answer {
+  return rich && "result" in answer ? { ...answer, result: toolResult(answer.result as ToolResult) } : answer;
+}
+
+/** Checks the answers, and gives the tools that they approve for good. A sub-agent's tool goes by its whole path. */
+export function allowedBy(answers: readonly StoredAnswer[], pending: readonly Pending[]): string[] {
+  readAnswers(answers.map(fromStored), pending);
+  return pending
+    .filter(({ call }) =>
+      answers.some((answer) => answer.callId === call.id && answer.always && "approved" in answer && answer.approved),
+    )
+    .map(({ call, via = [] }) => [...via, call.name].join("/"));
+}

@@ -1,0 +1,59 @@
+import type { Options } from "../../core/run/options.ts";
+import type { Store } from "../../core/types/store.ts";
+import type { Cancel } from "../../core/util/abort.ts";
+import { memo } from "../../core/util/memo.ts";
+import type { CompactionOptions } from "../compaction/summary.ts";
+import type { Stamped } from "../log/entries.ts";
+import { type Lock, localLock } from "../stores/local-lock.ts";
+import { mailbox } from "../stores/mailbox.ts";
+
+/** A session's fixed facts. */
+export interface Place {
+  readonly options: Options;
+  readonly store: Store;
+  readonly id: string;
+  readonly pollMs: number;
+  readonly compaction: CompactionOptions<never> | false;
+}
+
+/** What the sessions on one store object share within a process. */
+const sharedBy = /* @__PURE__ */ memo((_: Store) => ({
+  lock: localLock(),
+  /** By session: the last run here that the store failed, and the results that it could not write. */
+  stranded: new Map<string, { readonly run: string; readonly entries: readonly Stamped[] }>(),
+  watchers: new Map<string, Set<() => void>>(),
+}));
+
+export function locked<T>(
+  { store, id }: Place,
+  work: () => Promise<T>,
+  options?: Parameters<Lock>[2],
+): Promise<T | undefined> {
+  return store.lock ? store.lock(id, work, options) : sharedBy(store).lock(id, work, options);
+}
+
+export function strandedIn(store: Store) {
+  return sharedBy(store).stranded;
+}
+
+/** Tells those who watch this session through the same store object, which may have no `watch`, to look now. */
+export function nudge({ store, id }: Place): void {
+  for (const watcher of sharedBy(store).watchers.get(id) ?? []) watcher();
+}
+
+/** Calls `look` when the log may have grown. It polls even beside `watch`, which misses deletions. */
+export function watch({ store, id, pollMs }: Place, look: () => void): Cancel {
+  const { watchers } = sharedBy(store);
+  const box = mailbox(look);
+  const post = (): void => box.post();
+  const group = watchers.get(id) ?? new Set();
+  watchers.set(id, group.add(post));
+  const unwatch = store.watch?.(id, look);
+  const timer = setInterval(look, Math.min(store.watch ? pollMs * 10 : pollMs, 2 ** 31 - 1));
+  return () => {
+    clearInterval(timer);
+    unwatch?.();
+    box.close();
+    if (group.delete(post) && group.size === 0) watchers.delete(id);
+  };
+}
