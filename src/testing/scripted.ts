@@ -61,7 +61,12 @@ export function scriptedModel(script: Script, options: ScriptedOptions = {}): Sc
       ...words(reasoning).map((text): Piece => ({ type: "reasoning", text })),
       ...texts.map((text): Piece => ({ type: "text", text })),
       ...calls.map(
-        ({ id, name, input }): Piece => ({ type: "tool-input", callId: id, name, text: JSON.stringify(input) }),
+        ({ id, name, input }): Piece => ({
+          type: "tool-input",
+          callId: id,
+          name,
+          text: typeof input === "string" ? input : JSON.stringify(input),
+        }),
       ),
     ];
     for (const piece of pieces) {

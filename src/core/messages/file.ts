@@ -1,6 +1,9 @@
-import { configError } from "../error.ts";
+import { configError, toAgentError } from "../error.ts";
 import type { FileData, FilePart } from "../types/messages.ts";
 import { isString } from "../util/check.ts";
+import { deepFreeze, toJson } from "../util/json.ts";
+
+const UNKNOWN_TYPE = "application/octet-stream";
 
 /** How each kind of file begins in base64, or ends in a URL. */
 const knownTypes = {
@@ -26,7 +29,7 @@ function encode(data: ArrayBuffer | ArrayBufferView, given: string | undefined):
     binary += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + 8192));
   }
   const base64 = btoa(binary);
-  const mediaType = given || guessType(base64.slice(0, 16)) || "application/octet-stream";
+  const mediaType = given || guessType(base64.slice(0, 16)) || UNKNOWN_TYPE;
   return { mediaType, url: `data:${mediaType};base64,${base64}` };
 }
 
@@ -35,13 +38,16 @@ export function toFilePart(given: Record<string, unknown>, where: string, reads?
   const source = given.url ?? given.data;
   const name = given.name ?? (source as File | undefined)?.name;
   const type = isString(given.mediaType) ? given.mediaType : undefined;
-  const part = { type: "file" as const, mediaType: "", url: "", ...(isString(name) && { name: name.toWellFormed() }) };
+  const kept = deepFreeze(toJson({ name: isString(name) ? name : undefined, native: given.native }));
+  // An empty file at first, so that the history is valid even if a Blob is never read.
+  const part = { type: "file" as const, mediaType: UNKNOWN_TYPE, url: `data:${UNKNOWN_TYPE};base64,`, ...kept };
   const complete = (fields: Pick<FilePart, "mediaType" | "url">): FilePart =>
     Object.freeze(Object.assign(part, fields));
 
   if (source instanceof Blob) {
     if (!reads) throw configError(`${where} is a Blob, which cannot be read here. Pass its bytes.`);
-    reads.push(source.arrayBuffer().then((bytes) => complete(encode(bytes, type ?? source.type))));
+    const refuse = (error: unknown) => Promise.reject(toAgentError(error, "config", `Reading ${where}`));
+    reads.push(source.arrayBuffer().then((bytes) => complete(encode(bytes, type ?? source.type)), refuse));
     return part;
   }
   if (isFileData(source)) return complete(encode(source as ArrayBuffer, type));

@@ -35,6 +35,8 @@ function toPart(given: unknown, role: unknown, where: string, reads?: Promise<un
   if (part.type === "text" || part.type === "reasoning") demand(`${where}.text`, part.text, aString);
   if (part.type !== "tool-call") return deepFreeze(toJson(part)) as Part;
   demand(`${where}.name`, part.name, aString);
+  if (part.input === undefined && (part.args ?? part.arguments))
+    throw configError(`${where} must hold its arguments in "input".`);
   return deepFreeze(toJson({ ...part, id: String(part.id ?? ""), input: part.input ?? {} })) as Part;
 }
 

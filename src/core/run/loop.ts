@@ -73,7 +73,7 @@ async function runCalls(run: Run, options: Options, { at, reply, calls, results 
     const pause = pauseOf(earlier, call);
     const answers = run.answers.filter(({ callId }) => pause.pending.some((waiting) => waiting.call.id === callId));
     return answers.length > 0 || pause.pending.length === 0
-      ? { id: earlier.id, call, messages, pause, answers }
+      ? { id: earlier.id, call, messages, pause, answers, edited: earlier.input }
       : undefined;
   });
   run.answers = [];

@@ -136,9 +136,13 @@ export function openRun(options: Options, { signal, app, onEvent }: CallOptions<
     },
   };
   linked.run = run;
-  if (isFunction(signal?.addEventListener))
-    run.cleanups.push(onAbort(signal, () => run.stop(undefined, signal.reason)));
+  follow(run, signal);
   return run;
+}
+
+/** Stops the run when the caller's signal fires. */
+export function follow(run: Run, signal: AbortSignal | undefined): void {
+  run.cleanups.push(onAbort(signal, () => run.stop(undefined, signal?.reason)));
 }
 
 /** Tells listeners that a message is settled. */

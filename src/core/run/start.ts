@@ -12,7 +12,7 @@ import { isList, isObject } from "../util/json.ts";
 import { loop } from "./loop.ts";
 import { chain } from "./middleware.ts";
 import { mergeOptions, type Options, runRules } from "./options.ts";
-import { announce, openRun, type Run, type Seams } from "./run.ts";
+import { announce, follow, openRun, type Run, type Seams } from "./run.ts";
 
 export interface Started {
   readonly run: Run;
@@ -21,10 +21,11 @@ export interface Started {
 
 /** The one way into a run. All that the caller passed is copied before this returns, and it never throws. */
 export function start(base: Options, input: unknown, given: RunOptions | undefined, seams: Seams = {}): Started {
-  const run = openRun(base, given ?? {}, seams);
+  const run = openRun(base, { app: given?.app, onEvent: given?.onEvent }, seams);
   /** The history by id; unset for as long as it has not been read. */
   let old: Map<string, Message> | undefined;
   let looping: Promise<Outcome> | undefined;
+  let answered = false;
 
   function isNew(message: Message): boolean {
     const earlier = old?.get(message.id) as ToolMessage | undefined;
@@ -60,7 +61,8 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
   }
 
   async function enter(messages: readonly MessageInput[]): Promise<RunResult> {
-    if (looping) throw configError("A run middleware called next() while it was still running. Await it first.");
+    if (looping || answered)
+      throw configError("A run middleware must await next() before it calls it again or returns.");
     if (messages !== run.messages) run.messages = repair(messages);
     else run.messages = [...run.messages];
     run.callIds = new Set(run.messages.flatMap(callsOf).map(({ id }) => id));
@@ -86,7 +88,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       old = new Map(history.slice(0, seams.carryOnFrom).map((message) => [message.id, message]));
       for (const message of history) run.announced.add(message);
       if (isObject(input) && "answers" in input) {
-        run.answers = readAnswers(input.answers, pendingOf(history));
+        run.answers = readAnswers(input.answers, pendingOf(history), reads);
       } else {
         const added = readInput(input, reads);
         for (const { id } of added) old.delete(id);
@@ -94,6 +96,8 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       }
       if (given) run.options = mergeOptions(base, given, runRules);
       if (run.messages.length === 0) throw configError("There is nothing to send. Give an input or a history.");
+      // Only now, so that a signal which has already fired gets this run's own grace and hides no wrong option.
+      follow(run, given?.signal);
     } finally {
       if (reads.length > 0) await Promise.all(reads);
     }
@@ -125,6 +129,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
     } catch (error) {
       if (!run.ctx.signal.aborted || !old) run.failure ??= withResult(error);
     }
+    answered = true;
     // A middleware may have returned without waiting for the loop, which must not go on behind a settled run.
     if (looping) {
       run.stop();

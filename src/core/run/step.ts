@@ -1,8 +1,10 @@
+import { configError } from "../error.ts";
 import { seal, textOf, toMessage } from "../messages/read.ts";
 import { repair } from "../messages/repair.ts";
 import type { AssistantMessage, Part } from "../types/messages.ts";
 import type { ModelRequest, Piece, Reply } from "../types/model.ts";
-import { unlessAborted } from "../util/abort.ts";
+import { onAbort, unlessAborted } from "../util/abort.ts";
+import { anObject, demand } from "../util/check.ts";
 import { newId } from "../util/id.ts";
 import { withRetries } from "./attempt.ts";
 import { chain } from "./middleware.ts";
@@ -62,10 +64,28 @@ export async function step(run: Run, options: Options): Promise<void> {
   }
 
   let own: AssistantMessage | undefined;
+  /** The requests in flight. A middleware may make several, swap their signal, or return without waiting for them. */
+  const asking = new Set<AbortController>();
+  let latest: AbortController | undefined;
+
   async function ask(changed: ModelRequest): Promise<AssistantMessage> {
+    if (!open || signal.aborted)
+      throw signal.reason ?? configError("A model middleware called next() after it returned.");
+    demand("The argument of a model middleware's next()", changed, anObject);
     if (draft.shown) emit({ type: "retry", error: { code: "hook", message: "A middleware asked again." }, delayMs: 0 });
-    const messages = changed.messages === request.messages ? request.messages : Object.freeze(repair(changed.messages));
-    own = toReply(await withRetries({ ...request, ...changed, messages }, emit));
+    const wanted = { ...request, ...changed };
+    if (wanted.messages !== request.messages) wanted.messages = Object.freeze(repair(wanted.messages));
+    const controller = new AbortController();
+    const unwatch = onAbort(wanted.signal, () => controller.abort(wanted.signal.reason));
+    asking.add(controller);
+    latest = controller;
+    try {
+      const show = (piece: Piece) => latest === controller && emit(piece);
+      own = toReply(await withRetries({ ...wanted, signal: controller.signal }, show));
+    } finally {
+      asking.delete(controller);
+      unwatch();
+    }
     draft.whole = true;
     return own;
   }
@@ -74,7 +94,7 @@ export async function step(run: Run, options: Options): Promise<void> {
   run.emit({ type: "step", messageId: id });
   try {
     const given = await unlessAborted(signal, () => chain(options.middleware, "model", run.ctx, ask)(request));
-    const reply = given === own ? given : toReply(given);
+    const reply = own && given === own ? own : toReply(given);
     if (!draft.shown) emit({ type: "text", text: textOf(reply) });
     draft.output?.(textOf(reply), true);
     const content = reply.content.map((part): Part => {
@@ -96,5 +116,6 @@ export async function step(run: Run, options: Options): Promise<void> {
     throw error;
   } finally {
     open = false;
+    for (const controller of asking) controller.abort(signal.reason);
   }
 }

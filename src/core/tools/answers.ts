@@ -1,13 +1,15 @@
 import { configError } from "../error.ts";
+import { isFileData } from "../messages/file.ts";
+import { toParts } from "../messages/read.ts";
 import type { Answer, Pending } from "../types/messages.ts";
 import { aBoolean, aList, anything, aString, check, demand, type Rules } from "../util/check.ts";
 import { deepFreeze, toJson } from "../util/json.ts";
-import { resultBrand } from "./tool.ts";
+import { resultBrand, type ToolResult, toolResult } from "./tool.ts";
 
 const answerRules: Rules = { callId: aString, approved: aBoolean, input: anything, reason: aString, result: anything };
 
 /** Checked copies. One wrong answer refuses them all, so that nothing runs on half of a decision. */
-export function readAnswers(given: unknown, pending: readonly Pending[]): Answer[] {
+export function readAnswers(given: unknown, pending: readonly Pending[], reads?: Promise<unknown>[]): Answer[] {
   demand("answers", given, aList);
   const answers = new Map<string, Answer>();
   for (const answer of given as Answer[]) {
@@ -24,11 +26,19 @@ export function readAnswers(given: unknown, pending: readonly Pending[]): Answer
       const field = waiting.type === "result" ? "result" : "approved";
       throw configError(`Answer the call "${callId}" with { callId, ${field} }.`);
     }
-    const plain = deepFreeze(toJson({ ...answer, result: givesResult ? (result ?? null) : undefined })) as Answer;
-    if (answers.has(callId) && JSON.stringify(answers.get(callId)) !== JSON.stringify(plain)) {
+    const rich = isFileData(result) ? toolResult({ content: [result] }) : (result as ToolResult);
+    const copy =
+      resultBrand in Object(rich)
+        ? { callId, result: copyOf(rich, reads) }
+        : (deepFreeze(toJson({ ...answer, result: givesResult ? (result ?? null) : undefined })) as Answer);
+    if (answers.has(callId) && JSON.stringify(answers.get(callId)) !== JSON.stringify(copy)) {
       throw configError(`The call "${callId}" has two different answers. Give it one.`);
     }
-    answers.set(callId, resultBrand in Object(result) ? answer : plain);
+    answers.set(callId, copy);
   }
   return [...answers.values()];
+}
+
+function copyOf({ content, data }: ToolResult, reads?: Promise<unknown>[]): ToolResult {
+  return toolResult({ ...toJson({ data }), content: toParts(content, "tool", "The result's content", reads) });
 }

@@ -8,7 +8,7 @@ import type { ToolContext } from "../types/context.ts";
 import type { Answer, Json, Message, Pending, ToolCall, ToolMessage, ToolStatus } from "../types/messages.ts";
 import type { SomeTool } from "../types/tools.ts";
 import { after, type Cancel } from "../util/abort.ts";
-import { isString } from "../util/check.ts";
+import { anObject, demand, isString } from "../util/check.ts";
 import { deepFreeze, MAX_INPUT_DEPTH, parseJson, toJson } from "../util/json.ts";
 import { cap, type Result, readReturned } from "./returned.ts";
 import { explain } from "./schema.ts";
@@ -22,6 +22,8 @@ export interface Job {
   /** Where it had paused, if it had, and the answers that it has now. */
   readonly pause?: Pause;
   readonly answers?: readonly Answer[];
+  /** The input that an approval gave it before that pause. */
+  readonly edited?: Json;
   controller?: AbortController;
   startedAt?: number;
   cancelTimeout?: Cancel;
@@ -33,13 +35,18 @@ function ownAnswer(job: Job): Partial<{ approved: boolean; input: Json; reason: 
   return job.pause?.saved === undefined ? (job.answers?.[0] as object | undefined) : undefined;
 }
 
+function editedInput(job: Job): Json | undefined {
+  const answer = ownAnswer(job);
+  return answer?.approved && answer.input !== undefined ? answer.input : job.edited;
+}
+
 export function resultFor(
   job: Job,
   status: ToolStatus,
   content?: string | ToolMessage["content"],
   extra?: Partial<ToolMessage>,
 ): ToolMessage {
-  const input = ownAnswer(job)?.input;
+  const input = editedInput(job);
   return toolMessage(job.id, job.call, status, content, {
     ...(job.startedAt !== undefined && { durationMs: Math.round(performance.now() - job.startedAt) }),
     ...(input !== undefined && { input }),
@@ -66,21 +73,30 @@ export async function runCall(run: Run, options: Options, job: Job): Promise<Too
     return resultFor(job, "denied", answer.reason && `[denied: this tool call was not approved. ${answer.reason}]`);
   }
   let own: ToolMessage | undefined;
+  let busy: Promise<ToolMessage> | undefined;
+  // A second next() joins one that is under way, so that a call never runs beside itself.
   const inner = async (call: ToolCall): Promise<ToolMessage> => {
-    own = await admit(run, options, job, call).catch(failed);
+    busy ??= admit(run, options, job, call).catch(failed);
+    own = await busy;
+    busy = undefined;
     return own;
   };
   try {
-    const call = Object.freeze({ id: job.call.id, name: job.call.name, input: answer?.input ?? job.call.input });
+    const { id, name } = job.call;
+    const edited = editedInput(job);
+    const call = Object.freeze({ id, name, input: edited === undefined ? job.call.input : edited });
     const given = await chain(options.middleware, "tool", run.ctx, inner)(call);
+    const subject = "A tool middleware's result";
+    demand(subject, given, anObject);
     if (given === own) return given;
-    const identity = { id: job.id, role: "tool", callId: call.id, name: call.name };
-    return toMessage(
-      { ...given, status: given.status ?? own?.status, ...identity },
-      "A tool middleware's result",
-    ) as ToolMessage;
+    // A rewrite keeps what it does not name, so that it neither hides a failure nor loses a pause.
+    const identity = { id: job.id, role: "tool", callId: id, name };
+    return toMessage({ ...own, ...given, status: given.status ?? own?.status, ...identity }, subject) as ToolMessage;
   } catch (error) {
     return failed(error);
+  } finally {
+    // The middleware did not wait for the tool, and nothing could stop it later.
+    if (busy) job.controller?.abort();
   }
 }
 

@@ -32,7 +32,7 @@ export async function runPool(run: Run, options: Options, jobs: readonly Job[]):
   }
 
   const unwatch = onAbort(signal, () => {
-    cancelGrace = after(options.abortGraceMs, () => {
+    cancelGrace = after(run.options.abortGraceMs, () => {
       for (const job of running) settle(job, cutOff(job));
     });
     for (const job of jobs) {

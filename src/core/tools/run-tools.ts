@@ -29,14 +29,17 @@ export async function runTools<App = unknown>(
   demand("The tools of runTools()", tools, anObject);
   const { answers: givenAnswers = [], ...rest }: RunToolsOptions = (given ?? {}) as RunToolsOptions;
   const options = mergeOptions(defaults(), { ...rest, tools }, { ...poolRules, ...callRules, tools: anObject });
-  const copies = calls.map(readCall);
+  demand("answers", givenAnswers, aList);
+  const copies = Array.from(calls, readCall);
   const waiting = copies.map((call): Pending => {
     const tool = options.tools[call.name];
     const wantsResult =
       !tool?.execute && givenAnswers.some((answer) => answer?.callId === call.id && "result" in answer);
     return { type: wantsResult ? "result" : "approval", call };
   });
-  const answers = readAnswers(givenAnswers, waiting);
+  const reads: Promise<unknown>[] = [];
+  const answers = readAnswers(givenAnswers, waiting, reads);
+  if (reads.length > 0) await Promise.all(reads);
 
   const run = openRun(options, rest, {});
   const messages = Object.freeze([]);

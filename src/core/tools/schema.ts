@@ -15,7 +15,7 @@ export const describe = /* @__PURE__ */ memo((schema: Schema): JsonObject => {
   const { jsonSchema, vendor } = schema["~standard"];
   if (!jsonSchema) {
     throw configError(
-      `This ${vendor} schema cannot describe itself. Wrap it: jsonSchema(z.toJSONSchema(schema), schema) for ` +
+      `This ${vendor} schema cannot describe itself. Wrap it: jsonSchema(z.toJSONSchema(schema, { io: "input" }), schema) for ` +
         "zod/mini, jsonSchema(zodToJsonSchema(schema), schema) for zod 3, toStandardJsonSchema(schema) for valibot.",
     );
   }

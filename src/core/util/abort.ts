@@ -1,14 +1,18 @@
 import type { Awaitable } from "../types/context.ts";
+import { memo } from "./memo.ts";
 
 export type Cancel = () => void;
 
 export function noop(): void {}
 
-const watchers = new WeakMap<AbortSignal, Set<() => void>>();
-
-function notify(this: AbortSignal): void {
-  for (const watcher of watchers.get(this) ?? []) watcher();
-}
+/** The listener is a closure because older Workers call it without the signal as `this`. */
+const watchersOf = /* @__PURE__ */ memo((_: AbortSignal) => {
+  const set = new Set<() => void>();
+  const notify = (): void => {
+    for (const watcher of set) watcher();
+  };
+  return { set, notify };
+});
 
 /**
  * Calls `watcher` on abort, or at once if that has happened. Watchers of one signal share one listener, since
@@ -17,8 +21,7 @@ function notify(this: AbortSignal): void {
 export function onAbort(signal: AbortSignal | undefined, watcher: () => void): Cancel {
   if (signal?.aborted) watcher();
   if (!signal || signal.aborted) return noop;
-  const set = watchers.get(signal) ?? new Set();
-  watchers.set(signal, set);
+  const { set, notify } = watchersOf(signal);
   if (set.size === 0) signal.addEventListener("abort", notify);
   set.add(watcher);
   return () => {
