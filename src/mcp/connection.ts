@@ -3,7 +3,7 @@ import type { Context } from "../core/types/context.ts";
 import { after, noop, unlessAborted } from "../core/util/abort.ts";
 import { within } from "./deadline.ts";
 import { httpFor } from "./http.ts";
-import { type Link, NEVER, newLink } from "./link.ts";
+import { type Link, newLink } from "./link.ts";
 import type { Remote } from "./options.ts";
 
 const CLOSE_MS = 1000;
@@ -30,7 +30,7 @@ export function connectionTo(remote: Remote, url: URL, ctx: Context): Connection
     signal.throwIfAborted();
     const link = newLink(remote, url, http);
     links.push(link);
-    await link.client.connect(link.transport, { signal, timeout: NEVER });
+    await link.connect(signal);
     return link;
   }
 

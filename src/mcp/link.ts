@@ -12,6 +12,7 @@ export interface Link {
   readonly transport: StreamableHTTPClientTransport;
   /** Cancellations on their way, which closing the transport would cut off. */
   readonly farewells: Promise<unknown>[];
+  readonly connect: (signal: AbortSignal) => Promise<void>;
 }
 
 export function newLink(remote: Remote, url: URL, http: Http): Link {
@@ -40,7 +41,6 @@ export function newLink(remote: Remote, url: URL, http: Http): Link {
       streams.set(id, controller);
       // The SDK would wait out its timeout for an answer that can no longer come. It ignores this after a real one.
       const onRequestStreamEnd = (): void => {
-        streams.delete(id);
         const words = `its reply was cut off, or is over maxResponseBytes (${remote.maxResponseBytes})`;
         transport.onmessage?.({ jsonrpc: "2.0", id, error: { code: -32603, message: words } });
       };
@@ -54,5 +54,15 @@ export function newLink(remote: Remote, url: URL, http: Http): Link {
     }
     return sent;
   };
-  return { client, transport, farewells };
+
+  async function connect(signal: AbortSignal): Promise<void> {
+    await client.connect(transport, { signal, timeout: NEVER });
+    const receive = transport.onmessage;
+    transport.onmessage = (message) => {
+      if (!("method" in message)) streams.delete(message.id);
+      receive?.(message);
+    };
+  }
+
+  return { client, transport, farewells, connect };
 }

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { agent, textOf } from "isolane";
 import { mcp, mcpTools } from "isolane/mcp";
 import { describe, expect, test, vi } from "vitest";
-import { gate, text } from "./official.ts";
+import { gate, officialServer, text } from "./official.ts";
 import { calling, callThrough, failureOf, listing, roughServer } from "./support.ts";
 
 const never = () => new Promise<never>(() => {});
@@ -93,6 +93,16 @@ describe("wrong schemas", () => {
     const { specs, close } = await mcpTools(mcp(server.options));
     await close();
     expect(specs[0].inputSchema).toEqual({ type: "object", properties: {} });
+  });
+
+  test("in the 2026 protocol, a schema that is not of an object fails the listing", async () => {
+    const server = officialServer("modern");
+    const fetch = async (to: string, init: RequestInit) => {
+      const response = await server.fetch(to, init);
+      return new Response((await response.text()).replace('"type":"object"', '"type":"array"'), response);
+    };
+    const error = await failureOf(mcp({ url, fetch }));
+    expect(error).toMatchObject({ code: "mcp", message: expect.stringContaining("inputSchema") });
   });
 
   test("local references are followed, and a foreign pattern is left to the server", async () => {

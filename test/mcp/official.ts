@@ -9,10 +9,14 @@ export function gate<T = void>() {
   return { open, opened };
 }
 
-/** Node's `Request` follows a signal only weakly, and may lose an abort to the garbage collector. */
-export function requestOf(url: string | URL, init: RequestInit = {}) {
-  const request = new Request(url, init);
-  return init.signal ? Object.defineProperty(request, "signal", { value: init.signal }) : request;
+/** A `fetch` straight into a handler. As over a network, an abort fires the request's signal and drops the body. */
+export function fetchInto(handle: (request: Request) => Promise<Response>) {
+  return async (url: string | URL, init: RequestInit = {}) => {
+    const signal = init.signal ?? new AbortController().signal;
+    // Node's own `Request` follows a signal only weakly, and may lose an abort to the garbage collector.
+    const response = await handle(Object.defineProperty(new Request(url, init), "signal", { value: signal }));
+    return new Response(response.body?.pipeThrough(new TransformStream(), { signal }), response);
+  };
 }
 
 export const text = (words: string) => ({ content: [{ type: "text" as const, text: words }] });
@@ -70,7 +74,7 @@ export function officialServer(kind: (typeof kinds)[number], extend?: (server: M
     return transport.handleRequest(request);
   }
 
-  const fetch = (url: string, init: RequestInit) => handle(requestOf(url, init));
+  const fetch = fetchInto(handle);
   const seen = (method: string) => log.filter((entry) => entry.method === method);
   return { handle, fetch, options: { url: "https://mcp.test/mcp", fetch }, log, seen, sessions, hang };
 }

@@ -5,14 +5,14 @@ import { mcpServer } from "isolane/mcp-server";
 import { scriptedModel } from "isolane/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
-import { gate, PNG, requestOf } from "./official.ts";
+import { fetchInto, gate, PNG } from "./official.ts";
 import { calling, callThrough } from "./support.ts";
 
 const url = "https://ours.test/mcp";
 const open = { name: "ours", authorize: () => ({ caller: null }) };
 const simple = (execute: (input: any, ctx: ToolContext<any>) => unknown, more = {}) =>
   tool({ description: "A tool", input: z.object({ n: z.number().default(1) }), execute, ...more });
-const fetchOf = (handle: any) => (to: any, init?: RequestInit) => handle(requestOf(to, init), "the env");
+const fetchOf = (handle: any) => fetchInto((request) => handle(request, "the env"));
 
 describe.each(["legacy", "auto"] as const)("the official client (%s)", (mode) => {
   async function connect(handle: any, headers = {}) {
