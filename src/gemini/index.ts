@@ -1,2 +1,3 @@
+export type { Embedder, Embeddings } from "../core/wire/embedder.ts";
 export { type GeminiEmbedderOptions, geminiEmbedder } from "./embedder.ts";
-export { gemini } from "./model.ts";
+export { type GeminiOptions, gemini } from "./model.ts";

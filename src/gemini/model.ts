@@ -5,8 +5,10 @@ import { geminiFields } from "./fields.ts";
 import { geminiHistory } from "./history.ts";
 import { geminiReader } from "./reply.ts";
 
+export type GeminiOptions<App = unknown> = AdapterOptions<App>;
+
 /** A model on the Gemini API, or on Vertex AI. */
-export function gemini<App = unknown>(name: string, given: AdapterOptions<App> = {}): Model<App> {
+export function gemini<App = unknown>(name: string, given: GeminiOptions<App> = {}): Model<App> {
   const options = adapterOptions(name, given) as AdapterOptions;
   const endpoint = endpointOf(name, "streamGenerateContent?alt=sse", options.baseURL);
   const origin = originOf("gemini", endpoint.baseURL);
