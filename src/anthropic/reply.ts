@@ -23,8 +23,8 @@ const finishes: Record<string, Finish> = {
 };
 
 export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | Message, plain?: boolean) => boolean {
-  // By index, and closed only at the end: llama.cpp leaves every block open until then.
-  const blocks = new Map<number, { part: OpenPart; block: Block; json: string }>();
+  // Closed only at the end: llama.cpp leaves every block open until then.
+  const blocks: { index: number; part: OpenPart; block: Block; json: string }[] = [];
   const counts: Partial<MessageDeltaUsage> = {};
   let reason: string | null | undefined;
 
@@ -36,7 +36,7 @@ export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | M
       input: (counts.input_tokens ?? 0) + (cachedInput ?? 0) + (counts.cache_creation_input_tokens ?? 0),
       output: counts.output_tokens ?? 0,
       cachedInput,
-      reasoning: counts.output_tokens_details?.thinking_tokens,
+      reasoning: counts.output_tokens_details?.thinking_tokens ?? undefined,
     });
   }
 
@@ -48,7 +48,7 @@ export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | M
   }
 
   function fill(index: number, delta: Block): void {
-    const open = blocks.get(index);
+    const open = blocks.findLast((each) => each.index === index);
     if (!open) return;
     const { part, block } = open;
     if (part.type === "provider") {
@@ -73,7 +73,7 @@ export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | M
           ? { type: type === "text" ? type : "reasoning" }
           : { type: type === "redacted_thinking" ? "reasoning" : "provider", data: block },
     );
-    blocks.set(index, { part, block, json: "" });
+    blocks.push({ index, part, block, json: "" });
     if (part.data) return;
     fill(index, block);
     for (const citation of block.citations ?? []) cite(part, citation);
@@ -82,7 +82,7 @@ export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | M
   function close(): true {
     if (reason === "schema_enforcement_failed") throw providerError(reason);
     draft.finish = finishes[reason as string] ?? "stop";
-    for (const { part, block, json } of blocks.values()) {
+    for (const { part, block, json } of blocks) {
       // Input that came whole, and not in deltas.
       if (part.type === "tool-call" && !part.text && Object.keys(block.input ?? {}).length > 0)
         draft.write(part, JSON.stringify(block.input));

@@ -21,7 +21,7 @@ function assign(args: Tree, { jsonPath = "", stringValue, numberValue, boolValue
     const key = (index ?? quoted ?? plain) as string;
     const next = steps[at + 1];
     const old = Object.hasOwn(node, key) ? node[key] : undefined;
-    const leaf = stringValue === undefined ? (numberValue ?? boolValue ?? null) : (old ?? "") + stringValue;
+    const leaf = stringValue == null ? (numberValue ?? boolValue ?? null) : (old ?? "") + stringValue;
     const value = next ? (old ?? (next[1] ? [] : {})) : leaf;
     // Unlike an assignment, this keeps a "__proto__" key as data.
     Object.defineProperty(node, key, { value, enumerable: true, configurable: true });
@@ -34,7 +34,7 @@ export function geminiReader(draft: Draft): (event: GenerateContentResponse | Ge
   let prose: OpenPart | undefined;
   let call: { part: OpenPart; args: Tree } | undefined;
 
-  function readCall({ id, name, args = {}, partialArgs, willContinue }: FunctionCall, thoughtSignature?: string): void {
+  function readCall({ id, name, args, partialArgs, willContinue }: FunctionCall, thoughtSignature?: string): void {
     if (name || !call) {
       if (!name && !partialArgs) return;
       const data: Kept | undefined = id || thoughtSignature ? { id, thoughtSignature } : undefined;
@@ -53,7 +53,7 @@ export function geminiReader(draft: Draft): (event: GenerateContentResponse | Ge
     else if (inlineData) {
       const { mimeType: mediaType } = inlineData;
       draft.add({ type: "file", mediaType, url: `data:${mediaType};base64,${inlineData.data}`, data });
-    } else if (text == null && Object.keys(other).length > 0) draft.add({ type: "provider", data: part });
+    } else if (text == null && Object.values(other).some(Boolean)) draft.add({ type: "provider", data: part });
     else if (text || data) {
       const type = thought ? "reasoning" : "text";
       // A signature that comes with no text closes the text before it, unless that has one already.

@@ -97,6 +97,12 @@ describe("replies", () => {
     ]);
   });
 
+  test("blocks that all have the same index are read apart", async () => {
+    const body = stream("tool_use", start(0, call), start(0, { ...call, id: "b" }), input(0, '{"say":"two"}'));
+    const { messages } = await agentOn(canned(body, done)).run("Hello");
+    expect(messages[1].content.map(({ input }) => input.say)).toEqual(["hi", "two"]);
+  });
+
   test("unknown events and deltas pass, and an unknown block goes back whole", async () => {
     const body = stream(
       "end_turn",

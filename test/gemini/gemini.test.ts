@@ -111,6 +111,11 @@ describe("replies", () => {
     expect(await sentBack(event(parts, "STOP"))).toEqual(parts);
   });
 
+  test("null counts as absent", async () => {
+    const absent = { text: null, functionCall: null, executableCode: null, thoughtSignature: null };
+    expect(await sentBack(event([absent, { ...absent, text: "One" }], "STOP"))).toEqual([{ text: "One" }]);
+  });
+
   test("code that was cut off before its result does not", async () => {
     expect(await sentBack(event([code, ran, code], "MAX_TOKENS"))).toEqual([code, ran]);
   });
