@@ -81,17 +81,20 @@ export type RunOptions<App = unknown, Output = unknown> = Partial<AgentOptions<A
 export type OptionsArgument<App, Options> = undefined extends App ? [options?: Options] : [options: Options];
 
 export interface Agent<App = unknown, Output = unknown> {
-  readonly run: <O = Output>(input: Input, ...rest: OptionsArgument<App, RunOptions<App, O>>) => Promise<RunResult<O>>;
+  readonly run: <O = Output>(
+    input: Input,
+    ...rest: OptionsArgument<App, RunOptions<App, O>>
+  ) => Promise<RunResult<NoInfer<O>>>;
   /** Starts the run at once. With `{ answers }` it is the streaming form of `resume`. */
   readonly stream: <O = Output>(
     input: Input | { readonly answers: readonly Answer[] },
     ...rest: OptionsArgument<App, RunOptions<App, O>>
-  ) => RunStream<O>;
+  ) => RunStream<NoInfer<O>>;
   /** Answers calls that a paused run left waiting, and carries on. */
   readonly resume: <O = Output>(
     answers: readonly Answer[],
     options: RunOptions<App, O> & { readonly history: readonly MessageInput[] },
-  ) => Promise<RunResult<O>>;
+  ) => Promise<RunResult<NoInfer<O>>>;
   /** A new agent with these options laid over this one's. */
   readonly with: <A extends App = App, O = Output>(options: Partial<AgentOptions<A, O>>) => Agent<A, O>;
 }
