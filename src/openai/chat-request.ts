@@ -10,16 +10,18 @@ import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
 import { argumentsOf, fileNote, legalId, legalName, nativeOf, resultText } from "../core/wire/history.ts";
 import { type Quirks, takesFile } from "./servers.ts";
-import { effortOf, isReasoningModel, samplingOf } from "./settings.ts";
+import { effortOf, isReasoningModel, offerOf, samplingOf, withSchema } from "./settings.ts";
 import { outputFormat } from "./strict.ts";
 
 export function chatFields(
   model: string,
   quirks: Quirks,
-  { settings, tools, output }: ModelRequest,
+  request: ModelRequest,
   providerTools: readonly object[],
 ): Omit<ChatCompletionCreateParamsStreaming, "messages"> {
-  const { toolChoice: choice, stop } = settings;
+  const { settings } = request;
+  const { stop } = settings;
+  const { tools, choice, output } = offerOf(quirks, request);
   const thinks = isReasoningModel(model);
   const all = [
     ...tools.map(
@@ -36,6 +38,7 @@ export function chatFields(
     stream_options: quirks.mistral ? undefined : { include_usage: true },
     [thinks || quirks.completionTokens ? "max_completion_tokens" : "max_tokens"]: settings.maxOutputTokens,
     reasoning_effort: effortOf(model, quirks, settings),
+    ...(settings.reasoning === "none" && quirks.noReasoning),
     ...samplingOf(model, quirks, settings),
     stop: thinks || !stop?.length ? undefined : [...stop],
     ...(all.length > 0 && {
@@ -74,9 +77,11 @@ export function toChatMessage(
   const content = textOf(message);
   if (message.role === "tool")
     return { role: "tool", tool_call_id: idOf(message.callId), content: resultText(message) };
+  // The speaker's name, on a message from `fromOpenAI`.
+  const name = quirks.mistral ? undefined : (message as { name?: string }).name?.replace?.(/[\s<|\\/>]/g, "_");
   if (message.role !== "assistant") {
-    if (!message.content.some(({ type }) => type === "file")) return { role: message.role, content };
-    return { role: "user", content: message.content.map((part) => toContent(part, quirks)) };
+    if (!message.content.some(({ type }) => type === "file")) return { role: message.role, name, content };
+    return { role: "user", name, content: message.content.map((part) => toContent(part, quirks)) };
   }
   const calls = callsOf(message).map((call, at) => ({
     id: idOf(call.id),
@@ -90,6 +95,7 @@ export function toChatMessage(
   const reasoning = replay?.reasoning_content ? thought?.text : undefined;
   return {
     role: "assistant",
+    name,
     content: content || null,
     tool_calls: calls.length > 0 ? calls : undefined,
     ...replay,
@@ -99,7 +105,10 @@ export function toChatMessage(
   };
 }
 
-export function chatHistory(quirks: Quirks, origin: string): (request: ModelRequest) => string[] {
+export function chatHistory(
+  quirks: Quirks,
+  origin: string,
+): (request: Pick<ModelRequest, "instructions" | "output" | "messages">) => string[] {
   const serialise = memo((message: Message) => JSON.stringify(toChatMessage(message, quirks, origin)) ?? "");
   return ({ instructions, output, messages }) => {
     const items: string[] = [];
@@ -113,8 +122,8 @@ export function chatHistory(quirks: Quirks, origin: string): (request: ModelRequ
     };
     const say = (role: Message["role"], content: unknown): void => add(role, JSON.stringify({ role, content }));
 
-    if (instructions) say("system", instructions);
-    if (output && quirks.jsonObject) say("system", `Answer with JSON that fits this schema: ${JSON.stringify(output)}`);
+    const system = withSchema(instructions, (quirks.jsonObject || quirks.schemaOrTools) && output);
+    if (system) say("system", system);
     messages.forEach((message, at) => {
       add(message.role, serialise(message));
       if (message.role !== "tool") return;

@@ -1,4 +1,5 @@
 import type { Response } from "openai/resources/responses/responses";
+import type { ModelRequest } from "../core/types/model.ts";
 import type { Draft, OpenPart } from "../core/wire/draft.ts";
 import { providerError } from "../core/wire/errors.ts";
 
@@ -44,25 +45,31 @@ const deltaTypes = new Map<unknown, OpenPart["type"]>([
   ["response.function_call_arguments.delta", "tool-call"],
 ]);
 
+const typeOf = (item: Item): OpenPart["type"] => partTypes.get(item.type) ?? "provider";
+
 const joined = (list?: Content[]): string => list?.map(({ text, refusal }) => text ?? refusal).join("") ?? "";
 
-export function responsesReader(draft: Draft): (event: StreamEvent, plain?: boolean) => boolean {
+export function responsesReader(
+  draft: Draft,
+  { settings }: ModelRequest,
+): (event: StreamEvent, plain?: boolean) => boolean {
   /** By `output_index`, since ids can change between events. By id only where a server gives no index. */
   const parts = new Map<unknown, OpenPart>();
   const settled = new Set<OpenPart>();
   let refused = false;
 
   function start(item: Item, index: number | undefined): OpenPart {
-    const type = partTypes.get(item.type) ?? "provider";
+    const type = typeOf(item);
     const part = draft.add(type === "tool-call" ? { type, id: item.call_id, name: item.name } : { type });
     parts.set(index ?? item.id ?? item.call_id, part);
     return part;
   }
 
   function settle(item: Item, index: number | undefined): void {
-    const known = parts.get(index) ?? parts.get(item.id) ?? parts.get(item.call_id);
-    const fits = known?.type === (partTypes.get(item.type) ?? "provider") && !settled.has(known);
-    const part = fits ? known : start(item, index);
+    const type = typeOf(item);
+    const fits = (open?: OpenPart): boolean => open?.type === type && !settled.has(open);
+    const keyed = [index, item.id, item.call_id].map((key) => parts.get(key));
+    const part = keyed.find(fits) ?? (index == null ? draft.parts.find(fits) : undefined) ?? start(item, index);
     const { id, phase, namespace, caller, content } = item;
     settled.add(part);
     part.data = part.type === "text" || part.type === "tool-call" ? { id, phase, namespace, caller } : item;
@@ -93,9 +100,17 @@ export function responsesReader(draft: Draft): (event: StreamEvent, plain?: bool
       });
     }
     if (error || ending === "failed") throw providerError(error ?? "The response failed.");
-    if (settled.size === 0) output?.forEach(settle);
+    // Items that were never closed by an event of their own.
+    const closed = [...settled];
+    for (const item of output ?? []) {
+      const at = closed.findIndex(({ type }) => type === typeOf(item));
+      if (at < 0) settle(item, undefined);
+      else closed.splice(at, 1);
+    }
+    // llama.cpp calls a reply complete even when it was cut at the limit.
+    const full = details === undefined && (usage?.output_tokens ?? 0) >= (settings.maxOutputTokens ?? Infinity);
     if (refused || details?.reason === "content_filter") draft.finish = "refusal";
-    else if (ending === "incomplete" || status === "incomplete") draft.finish = "length";
+    else if (full || ending === "incomplete" || status === "incomplete") draft.finish = "length";
     else if (ending ? ending === "completed" : output) draft.finish = "stop";
     return true;
   }

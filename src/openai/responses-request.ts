@@ -12,7 +12,7 @@ import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
 import { argumentsOf, fileNote, legalId, legalName, nativeOf, resultText } from "../core/wire/history.ts";
 import { type Quirks, takesFile } from "./servers.ts";
-import { effortOf, samplingOf } from "./settings.ts";
+import { effortOf, offerOf, samplingOf, withSchema } from "./settings.ts";
 import { outputFormat } from "./strict.ts";
 
 const CALL_ID = /^[\w-]{1,64}$/;
@@ -28,10 +28,11 @@ type Kept = Partial<Pick<ResponseOutputMessage, "id" | "phase">> & {
 export function responsesFields(
   model: string,
   quirks: Quirks,
-  { instructions, settings, tools, output }: ModelRequest,
+  request: ModelRequest,
   providerTools: readonly object[],
 ): Omit<ResponseCreateParamsStreaming, "input"> {
-  const { toolChoice: choice } = settings;
+  const { settings } = request;
+  const { tools, choice, output } = offerOf(quirks, request);
   const effort = effortOf(model, quirks, settings);
   const all = [
     ...tools.map(
@@ -50,7 +51,8 @@ export function responsesFields(
     stream: true,
     store: false,
     include: ["reasoning.encrypted_content"],
-    instructions: instructions || undefined,
+    instructions:
+      withSchema(request.instructions, (quirks.schemaOrTools || !quirks.host) && request.output) || undefined,
     max_output_tokens: settings.maxOutputTokens,
     reasoning: effort && { effort, summary: effort === "none" ? undefined : "auto" },
     ...samplingOf(model, quirks, settings),
@@ -59,6 +61,7 @@ export function responsesFields(
       tool_choice: typeof choice === "object" ? { type: "function", name: choice.name } : choice,
     }),
     text: output && { format: { type: "json_schema", ...outputFormat(output) } },
+    ...(output && quirks.llamacpp && { response_format: { type: "json_schema", json_schema: outputFormat(output) } }),
   };
 }
 

@@ -12,14 +12,22 @@ export interface Quirks {
   readonly keyHeader?: boolean;
   /** Wants `max_completion_tokens` in place of `max_tokens`. */
   readonly completionTokens?: boolean;
+  /** Refuses a union at the root of a tool's schema. */
+  readonly plainRoot?: boolean;
   /** Wants ids of nine alphanumerics, `any` for `required`, no `stream_options`, and turns in strict order. */
   readonly mistral?: boolean;
   /** Demands `reasoning_content` on every turn with calls (true), or refuses it (false). */
   readonly reasoningContent?: boolean;
   /** Has `json_object`, and no `json_schema`. */
   readonly jsonObject?: boolean;
-  /** The levels of reasoning that it lacks, and the nearest that it has. */
+  /** Calls no tool while it is held to a schema. */
+  readonly schemaOrTools?: boolean;
+  /** Passes over a choice of tool by name, and takes a schema only as `response_format`, even on Responses. */
+  readonly llamacpp?: boolean;
+  /** The levels of reasoning that it lacks, and the nearest that it has. By default, `low` stands for `minimal`. */
   readonly efforts?: Efforts;
+  /** Fields that turn reasoning off, where the level `none` does not. */
+  readonly noReasoning?: object;
   /** Fields for a turn's first call if that was made elsewhere. */
   readonly foreignCall?: object;
   /** Fields that turn on prompt caching, where that is opt-in. */
@@ -32,32 +40,53 @@ const images = /^image\/(png|jpeg|gif|webp)/;
 const imagesAndPdf = /^image\/(png|jpeg|gif|webp)|^application\/pdf/;
 
 export type Server =
-  "openai" | "azure" | "openrouter" | "groq" | "cerebras" | "deepseek" | "mistral" | "xai" | "gemini";
+  | "openai"
+  | "azure"
+  | "openrouter"
+  | "groq"
+  | "cerebras"
+  | "deepseek"
+  | "mistral"
+  | "xai"
+  | "gemini"
+  | "ollama"
+  | "vllm"
+  | "llamacpp";
 
-/** Ollama, vLLM, llama.cpp and other servers of one's own need no entry, and no key. */
+/** A server that is not listed gets the common ground, and needs no key. */
 export const servers: Readonly<Record<Server, Quirks>> = {
-  openai: { host: /\.api\.openai\.com$/, completionTokens: true, files: imagesAndPdf },
+  openai: { host: /\.api\.openai\.com$/, completionTokens: true, plainRoot: true, files: imagesAndPdf },
   azure: {
     host: /\.(openai|cognitiveservices|ai)\.azure\.(com|us|cn)$/,
     keyHeader: true,
     completionTokens: true,
+    plainRoot: true,
     files: imagesAndPdf,
   },
   openrouter: { host: /\.openrouter\.ai$/, files: imagesAndPdf, cache: { cache_control: { type: "ephemeral" } } },
-  groq: { host: /\.api\.groq\.com$/, reasoningContent: false, efforts: { minimal: "low" } },
-  cerebras: { host: /\.api\.cerebras\.ai$/, reasoningContent: false, efforts: { minimal: "low" } },
-  deepseek: { host: /\.api\.deepseek\.com$/, reasoningContent: true, jsonObject: true, files: /^$/ },
+  groq: { host: /\.api\.groq\.com$/, schemaOrTools: true, reasoningContent: false },
+  cerebras: { host: /\.api\.cerebras\.ai$/, schemaOrTools: true, reasoningContent: false },
+  deepseek: {
+    host: /\.api\.deepseek\.com$/,
+    reasoningContent: true,
+    jsonObject: true,
+    noReasoning: { reasoning_effort: undefined, thinking: { type: "disabled" } },
+    files: /^$/,
+  },
   mistral: {
     host: /\.mistral\.ai$/,
     mistral: true,
     reasoningContent: false,
     efforts: { minimal: "none", low: "high", medium: "high" },
   },
-  xai: { host: /\.api\.x\.ai$/, efforts: { minimal: "low" }, files: /^image\/(png|jpeg)/ },
+  xai: { host: /\.api\.x\.ai$/, files: /^image\/(png|jpeg)/ },
   gemini: {
     host: /\.generativelanguage\.googleapis\.com$/,
     foreignCall: { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } },
   },
+  ollama: { schemaOrTools: true },
+  vllm: { schemaOrTools: true },
+  llamacpp: { schemaOrTools: true, llamacpp: true },
 };
 
 export const OPENAI_URL = "https://api.openai.com/v1";

@@ -41,8 +41,8 @@ export function serve(body: string | Uint8Array, init?: ResponseInit, size = Inf
 export async function ask(model: Model, options: object = {}) {
   const events: Event[] = [];
   let error: AgentError | undefined;
-  const result = await agent({ model, retries: 0, maxSteps: 1, ...options })
-    .run("Hi", { onEvent: (event) => void events.push(event) })
+  const result = await agent({ model, retries: 0, maxSteps: 1 })
+    .run("Hi", { ...options, onEvent: (event) => void events.push(event) })
     .catch((thrown) => {
       error = thrown;
       return thrown.result;

@@ -11,7 +11,7 @@ const kinds: readonly [ErrorCode, RegExp][] = [
   ["rate-limit", /^429|^ .*(rate_?limit|too_many_requests)/i],
   [
     "context-overflow",
-    /context_length_exceeded|too_many_prompt|context (length|size|window|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count/i,
+    /context_length_exceeded|exceed_context|too_many_prompt|context (length|size|window|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count/i,
   ],
   ["auth", /^40[13]|^ .*(authentication|permission)_error|API_KEY_INVALID|(invalid|incorrect).api.key/i],
   ["timeout", /^408/],

@@ -38,7 +38,7 @@ export interface Protocol extends Endpoint {
   /** The conversation as JSON texts. Memoise by message, so that each is serialised once and not at every step. */
   readonly history: (request: ModelRequest) => string[];
   /** Gives a reader for one reply's events, which returns true after the last. `plain` marks a reply that came whole. */
-  readonly reader: (draft: Draft) => (event: never, plain?: boolean) => boolean;
+  readonly reader: (draft: Draft, request: ModelRequest) => (event: never, plain?: boolean) => boolean;
 }
 
 const adapterRules: Rules = {
@@ -102,7 +102,7 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
       const body = `{${rest && `${rest},`}"${protocol.historyKey}":[${protocol.history(request).join()}]}`;
       const response = await post(protocol, options, request, body, secrets);
 
-      const read = protocol.reader(draft);
+      const read = protocol.reader(draft, request);
       const take = (event: unknown, plain?: boolean): boolean => {
         // Read first: an event with an error may carry the usage too.
         const last = read(event as never, plain);
