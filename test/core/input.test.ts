@@ -68,6 +68,11 @@ describe("bad input fails before any request, naming its cause", () => {
     [[{ type: "file", url: "https://example.com/cat" }], /mediaType/],
   ])("the input %j", (input, words) => expectRefused(input, {}, words));
 
+  test("a history nested past 500 levels", () => {
+    const deep = JSON.parse("[".repeat(5000) + "]".repeat(5000));
+    return expectRefused("go", { history: [{ role: "user", content: "hi", deep }] }, /more than 500 levels/);
+  });
+
   test("agent, tool and runTools check their own arguments", async () => {
     expect(() => agent({})).toThrow(/"model"/);
     expect(() => agent()).toThrow(AgentError);

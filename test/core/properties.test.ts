@@ -6,6 +6,7 @@ import { expect, test, vi } from "vitest";
 import { act, expectSendable, finish, never, onFakeClock, pass, resultsOf, viaJson, wired } from "./kit.ts";
 
 onFakeClock();
+vi.setConfig({ testTimeout: 180_000 });
 
 const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 

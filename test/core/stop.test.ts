@@ -69,6 +69,11 @@ test("a signal that has already fired starts nothing, keeps the input, and gets 
   ]);
 });
 
+test("a stop also ends a run that has a wrong option and a hanging listener", async () => {
+  const run = scripted([]).bot.run("go", { signal: AbortSignal.abort(), onEvent: never, maxSteps: 0 });
+  expect(await finish(run.catch(({ code }) => code))).toBe("config");
+});
+
 test("a stop keeps finished results, abandons running calls and starts no queued one", async () => {
   const [late, queued] = [gate(), vi.fn()];
   let signal;

@@ -142,7 +142,8 @@ export function openRun(options: Options, { signal, app, onEvent }: CallOptions<
 
 /** Stops the run when the caller's signal fires. */
 export function follow(run: Run, signal: AbortSignal | undefined): void {
-  run.cleanups.push(onAbort(signal, () => run.stop(undefined, signal?.reason)));
+  if (!isFunction(signal?.addEventListener)) return;
+  run.cleanups.push(onAbort(signal, () => run.stop(undefined, signal.reason)));
 }
 
 /** Tells listeners that a message is settled. */

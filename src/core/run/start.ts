@@ -96,9 +96,12 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       }
       if (given) run.options = mergeOptions(base, given, runRules);
       if (run.messages.length === 0) throw configError("There is nothing to send. Give an input or a history.");
+    } catch (error) {
+      run.failure = toAgentError(error, "config", "Reading the run's arguments");
+      throw run.failure;
+    } finally {
       // Only now, so that a signal which has already fired gets this run's own grace and hides no wrong option.
       follow(run, given?.signal);
-    } finally {
       if (reads.length > 0) await Promise.all(reads);
     }
     const timeUp = (): void => {
@@ -127,7 +130,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       // A middleware that answered by itself has its messages told too.
       if (result && !looping) announceNew(toMessages(result.newMessages ?? [], "newMessages"));
     } catch (error) {
-      if (!run.ctx.signal.aborted || !old) run.failure ??= withResult(error);
+      if (!run.ctx.signal.aborted) run.failure ??= withResult(error);
     }
     answered = true;
     // A middleware may have returned without waiting for the loop, which must not go on behind a settled run.
