@@ -1,0 +1,39 @@
+import { check } from "../core/util/check.ts";
+import { checkRunner, type Runner, type RunnerOptions, runnerRules } from "../server/conversation.ts";
+import { type Keeper, openKeeper } from "./keeper.ts";
+import type { Storage } from "./storage.ts";
+
+export type DurableAgentOptions<App = unknown, Env = unknown, Caller = unknown, Output = unknown> = RunnerOptions<
+  App,
+  Env,
+  Caller,
+  Output
+>;
+
+/** A Durable Object class. Export it from the Worker, and list it under `new_sqlite_classes`. */
+export type DurableAgent<Env = unknown> = new (state: { readonly storage: Storage }, env: Env) => Keeper;
+
+/** Makes the class whose objects each keep one conversation, and run the agent on it. */
+export function durableAgent<App, Output, Env = unknown, Caller = unknown>(
+  given: DurableAgentOptions<App, Env, Caller, Output>,
+): DurableAgent<Env> {
+  check("the options of durableAgent()", given, runnerRules);
+  const options = { ...given } as unknown as Runner;
+  checkRunner(options);
+
+  return class {
+    readonly #keeper: Keeper;
+
+    constructor(state: { readonly storage: Storage }, env: Env) {
+      this.#keeper = openKeeper(options, state.storage, env);
+    }
+
+    fetch(request: Request): Promise<Response> {
+      return this.#keeper.fetch(request);
+    }
+
+    alarm(): Promise<void> {
+      return this.#keeper.alarm();
+    }
+  };
+}

@@ -1,0 +1,59 @@
+import { AgentError, configError, messageOf } from "../core/error.ts";
+import type { FilePart, Json, TextPart } from "../core/types/messages.ts";
+import { anything, aString, check, demand, type Rules } from "../core/util/check.ts";
+import { newId } from "../core/util/id.ts";
+import type { UserInput } from "../server/command.ts";
+import { readUserInput } from "../server/input.ts";
+import { checkId } from "../session/stores/arguments.ts";
+import { checkNamespace, type Namespace, type Order, sendOrder } from "./link.ts";
+
+export interface ScheduleOptions {
+  /** It enters the conversation as a user's message. */
+  readonly input: string | readonly (TextPart | FilePart)[];
+  /** A date, or milliseconds since 1970. A time in the past means now. */
+  readonly at: Date | number;
+  /** Given to `app`, as if `authorize` had returned it. */
+  readonly caller?: Json;
+  /** Replaces the waiting run of this name, if there is one. Default: a new name. */
+  readonly name?: string;
+}
+
+const rules: Rules = {
+  input: anything,
+  at: [
+    "a Date, or milliseconds since 1970",
+    (value) => (value instanceof Date || typeof value === "number") && !Number.isNaN(new Date(value).getTime()),
+  ],
+  caller: anything,
+  name: aString,
+};
+
+async function ask(subject: string, namespace: Namespace, id: string, order: Order): Promise<unknown> {
+  checkNamespace(namespace, `The first argument of ${subject}`);
+  checkId(id);
+  const response = await sendOrder(namespace, id, order);
+  const reply = await response.json();
+  if (response.ok) return reply;
+  throw new AgentError("store", `${subject} failed in the Durable Object, whose onError has the cause.`);
+}
+
+/** Has a conversation's object start a run later, once. Resolves to its name when it is stored. */
+export async function scheduleRun(namespace: Namespace, id: string, options: ScheduleOptions): Promise<string> {
+  check("the options of scheduleRun()", options, rules, ["at"]);
+  const { at, caller, name = newId() } = options;
+  let input: UserInput;
+  try {
+    input = readUserInput(options.input);
+  } catch (error) {
+    throw configError(messageOf(error));
+  }
+  const send = { type: "send", input, caller, key: newId() } as const;
+  await ask("scheduleRun()", namespace, id, { type: "schedule", name, at: Number(at), send });
+  return name;
+}
+
+/** False if no run of that name is waiting for its time. */
+export async function unscheduleRun(namespace: Namespace, id: string, name: string): Promise<boolean> {
+  demand("The name given to unscheduleRun()", name, aString);
+  return (await ask("unscheduleRun()", namespace, id, { type: "unschedule", name })) === true;
+}

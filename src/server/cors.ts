@@ -1,0 +1,40 @@
+import { configError } from "../core/error.ts";
+import { aBoolean, check, isFunction, isString, type Rules } from "../core/util/check.ts";
+
+export interface CorsOptions {
+  /** The origins whose pages may call the routes: one, a list, a test, or `"*"` for any. */
+  readonly origin: string | readonly string[] | ((origin: string) => boolean);
+  /** Lets those pages send cookies. Not with `"*"`. */
+  readonly credentials?: boolean;
+}
+
+const rules: Rules = {
+  origin: ["an origin, an array of them or a function", (value) => isFunction(value) || [value].flat().every(isString)],
+  credentials: aBoolean,
+};
+
+export function checkCors(cors: CorsOptions): void {
+  check('"cors"', cors, rules, ["origin"]);
+  if (cors.credentials && [cors.origin].flat().includes("*")) {
+    throw configError(
+      '"cors" with "credentials" would let any site act as your users. List the origins in place of "*".',
+    );
+  }
+}
+
+export function corsHeaders({ origin: allowed, credentials }: CorsOptions, request: Request): Record<string, string> {
+  const origin = request.headers.get("origin");
+  const matches = (from: string): boolean =>
+    typeof allowed === "function" ? allowed(from) : [allowed].flat().some((each) => each === from || each === "*");
+  if (!origin || !matches(origin)) return { vary: "origin" };
+  return {
+    vary: "origin",
+    "access-control-allow-origin": origin,
+    ...(credentials && { "access-control-allow-credentials": "true" }),
+    ...(request.method === "OPTIONS" && {
+      "access-control-allow-methods": "GET, POST, DELETE",
+      "access-control-allow-headers": request.headers.get("access-control-request-headers") ?? "",
+      "access-control-max-age": "600",
+    }),
+  };
+}

@@ -1,0 +1,36 @@
+import type { RunStream } from "../core/types/events.ts";
+import { noop, onAbort } from "../core/util/abort.ts";
+import { aFunction, aPositive, check, demand, isFunction } from "../core/util/check.ts";
+import type { Sent } from "../session/run/follow.ts";
+import { reporter } from "./replies.ts";
+import { eventStream } from "./sse.ts";
+
+export interface ToResponseOptions {
+  /** The longest silence on the stream. Default 10,000. */
+  readonly heartbeatMs?: number;
+  /** Gets the real error of a run that fails. Default `console.error`. */
+  readonly onError?: (error: unknown) => unknown;
+}
+
+/** Serves one run as server-sent events. Nothing can resume it, so a reader who leaves aborts the run. */
+export function toResponse(stream: RunStream, options: ToResponseOptions = {}): Response {
+  demand("The first argument of toResponse()", stream, [
+    "what agent.stream() returns",
+    (value) => isFunction((value as RunStream | undefined)?.abort),
+  ]);
+  check("the options of toResponse()", options, { heartbeatMs: aPositive, onError: aFunction });
+  stream.result.catch(reporter(options.onError));
+
+  async function* numbered(): AsyncGenerator<Sent[], void> {
+    let count = 0;
+    for await (const event of stream) yield [{ id: String(++count), event }];
+  }
+
+  function source(signal: AbortSignal): AsyncIterable<Sent[]> {
+    onAbort(signal, () => stream.abort());
+    return numbered();
+  }
+
+  // The loop throws the run's own failure, which is reported above.
+  return eventStream(source, { heartbeatMs: options.heartbeatMs, report: noop });
+}
