@@ -20,7 +20,7 @@ export interface Quirks {
   readonly reasoningContent?: boolean;
   /** Has `json_object`, and no `json_schema`. */
   readonly jsonObject?: boolean;
-  /** Calls no tool while it is held to a schema. */
+  /** Refuses tools beside a schema, or calls none while it is held to one. */
   readonly schemaOrTools?: boolean;
   /** Passes over a choice of tool by name, and takes a schema only as `response_format`, even on Responses. */
   readonly llamacpp?: boolean;
@@ -82,6 +82,7 @@ export const servers: Readonly<Record<Server, Quirks>> = {
   xai: { host: /\.api\.x\.ai$/, files: /^image\/(png|jpeg)/ },
   gemini: {
     host: /\.generativelanguage\.googleapis\.com$/,
+    schemaOrTools: true,
     foreignCall: { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } },
   },
   ollama: { schemaOrTools: true },

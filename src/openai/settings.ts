@@ -47,9 +47,7 @@ export function offerOf(
   }
   const named = typeof toolChoice === "object";
   // An unknown server may be of that kind too, and a step that must call a tool loses nothing without the schema.
-  const toolsFirst = quirks.schemaOrTools
-    ? toolChoice !== "none"
-    : !quirks.host && (named || toolChoice === "required");
+  const toolsFirst = quirks.schemaOrTools || (!quirks.host && (named || toolChoice === "required"));
   const narrowed = named && quirks.llamacpp;
   return {
     tools: narrowed ? tools.filter(({ name }) => name === toolChoice.name) : tools,

@@ -134,7 +134,7 @@ describe.each(adapters)("%s", (protocol, adapter) => {
   });
 
   test("a server that cannot combine a schema with tools is asked for it in words", async () => {
-    const run = { tools: { echo }, output: z.object({ answer: z.string() }) };
+    const run = { tools: { echo }, settings: { toolChoice: "none" }, output: z.object({ answer: z.string() }) };
     const { body, messages } = await sent(adapter, "m", { baseURL: hosted.groq }, run);
     expect([body.response_format ?? body.text, messages[0].text]).toEqual([
       undefined,

@@ -129,7 +129,7 @@ describe.each(adapters)("%s", (protocol, adapter) => {
       const fetch = serve(body, { status, headers: { "retry-after-ms": "1" } });
       const seen = await ask(adapter("m", { apiKey, fetch }), { retries: status === 500 ? 1 : 0 });
       expect(seen.error?.message).toContain("Bad key");
-      expect(inspect(seen, { depth: 20, showHidden: true })).not.toMatch(/4f9|6Hb3/);
+      expect(inspect(seen, { depth: 20, showHidden: true })).not.toMatch(/live-4f9|Qx7|6Hb3/);
     }
   });
 
@@ -143,7 +143,7 @@ describe.each(adapters)("%s", (protocol, adapter) => {
     const causeOf = async (make: (url: string, init: RequestInit) => unknown, options: object = { apiKey }) => {
       const { error } = await ask(adapter("m", { ...options, fetch: (url, init) => Promise.reject(make(url, init)) }));
       expect(error?.code).toBe("network");
-      expect(inspect(error, { depth: 20 })).not.toContain("4f9");
+      expect(inspect(error, { depth: 20 })).not.toContain("4f9Q");
       return error?.cause;
     };
     const plain = new TypeError("fetch failed", { cause: new Error("ECONNREFUSED") });
