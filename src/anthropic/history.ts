@@ -4,8 +4,8 @@ import type { FilePart, Message, Part } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
 import { argumentsOf, fileNote, legalId, legalName, nativeOf, resultText } from "../core/wire/history.ts";
+import { base64Of, listed, spoken, type Turn, turnsOf } from "../core/wire/turns.ts";
 import { PAUSED } from "./pause.ts";
-import { base64Of, listed, spoken, type Turn, turnsOf } from "./turns.ts";
 
 /** In characters of base64. A PDF shares its request's 32 MB with the rest of the conversation. */
 const MAX_IMAGE = 5 * 2 ** 20;

@@ -1,30 +1,6 @@
-import { type AgentError, configError } from "../core/error.ts";
-import type { Json, JsonObject } from "../core/types/messages.ts";
+import type { JsonObject } from "../core/types/messages.ts";
 import { memo } from "../core/util/memo.ts";
-
-export type Schema = Readonly<Record<string, Json | undefined>>;
-
-export const unfit = (provider: string, path: string, remedy: string): AgentError =>
-  configError(`${provider} cannot take the schema at ${path}. ${remedy}.`);
-
-export const resolveRef = (root: Schema, ref: Json): Schema | undefined =>
-  String(ref)
-    .split("/")
-    .slice(1)
-    .reduce<Schema | undefined>((node, key) => node?.[key.replaceAll("~1", "/")] as Schema, root);
-
-/** The keywords that a dialect has, and the others told in the description. The answer is validated against them all. */
-export function narrowed(schema: Schema, known: (key: string) => boolean): Record<string, Json | undefined> {
-  const entries = Object.entries(schema).filter(([, value]) => value !== undefined);
-  const kept = Object.fromEntries(entries.filter(([key]) => known(key)));
-  const told = entries.filter(([key]) => !known(key) && !/^(\$|definitions)/.test(key));
-  if (told.length > 0)
-    kept.description = `${kept.description ?? ""} ${JSON.stringify(Object.fromEntries(told))}`.trim();
-  return kept;
-}
-
-export const mapValues = (object: Json, change: (value: Schema, key: string) => Schema): JsonObject =>
-  Object.fromEntries(Object.entries(object as object).map(([key, value]) => [key, change(value, key) as JsonObject]));
+import { mapValues, narrowed, resolveRef, type Schema, unfit } from "../core/wire/schema.ts";
 
 const keywords = /^(type|enum|const|title|description|properties|required|items|anyOf)$/;
 const formats = /^(date|time|date-time|duration|email|hostname|uri|ipv[46]|uuid)$/;

@@ -7,8 +7,9 @@ import type {
   Tool,
   ToolConfig,
 } from "@google/genai";
-import { askForJson, systemOf } from "../anthropic/turns.ts";
 import type { ModelRequest, Settings } from "../core/types/model.ts";
+import { askForJson } from "../core/wire/schema.ts";
+import { systemOf } from "../core/wire/turns.ts";
 import { fitOutput } from "./schema.ts";
 
 interface Fields {

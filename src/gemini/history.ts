@@ -1,10 +1,10 @@
 import type { Part as WirePart } from "@google/genai";
-import { base64Of, listed, spoken, type Turn, turnsOf } from "../anthropic/turns.ts";
 import { callsOf } from "../core/messages/read.ts";
 import type { FilePart, Message, Part, ToolMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
 import { argumentsOf, fileNote, legalName, nativeOf, resultText } from "../core/wire/history.ts";
+import { base64Of, listed, spoken, type Turn, turnsOf } from "../core/wire/turns.ts";
 
 /** What a part keeps of the one that Gemini sent. */
 export type Kept = { thoughtSignature?: string; id?: string };

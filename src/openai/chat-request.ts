@@ -116,7 +116,7 @@ export function chatHistory(
     let files: Part[] = [];
     const add = (role: Message["role"], json: string): void => {
       if (!json) return;
-      if (quirks.mistral && last === "tool" && role !== last && role !== "assistant") say("assistant", "Noted.");
+      if (!last || (quirks.mistral && last === "tool" && role !== last && role !== "assistant") say("assistant", "Noted.");
       items.push(json);
       last = role;
     };
@@ -136,7 +136,7 @@ export function chatHistory(
       ]);
       files = [];
     });
-    if (quirks.mistral && last !== "user" && last !== "tool") say("user", "Continue.");
+    if (!last || (quirks.mistral && last !== "user" && last !== "tool")) say("user", "Continue.");
     return items;
   };
 }

@@ -57,7 +57,7 @@ export function connect(
     throw configError("A client has its own apiKey, baseURL and fetch. Set them there, not beside it.");
   let baseURL = client?.baseURL ?? options.baseURL ?? OPENAI_URL;
   const hosted = serverAt(baseURL);
-  const quirks = server ? servers[server] : (hosted ?? {});
+  const quirks = server ? servers[server] : (hosted ?? (/:11434\b/.test(baseURL) ? servers.ollama : {}));
   // Azure serves this one endpoint outside the deployment's path.
   if (quirks.keyHeader && path === "/responses") baseURL = baseURL.replace(/\/deployments\/[^/?]+/, "");
   const endpoint: Endpoint = {

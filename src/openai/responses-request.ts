@@ -133,5 +133,8 @@ function toItems(message: Message, quirks: Quirks, origin: string): ResponseInpu
 
 export function responsesHistory(quirks: Quirks, origin: string): (request: ModelRequest) => string[] {
   const serialise = memo((message: Message) => JSON.stringify(toItems(message, quirks, origin)).slice(1, -1));
-  return ({ messages }) => messages.map(serialise).filter(Boolean);
+  return ({ messages }) => {
+    const items = messages.map(serialise).filter(Boolean);
+    return items.length > 0 ? items : ['{"role":"user","content":"Continue."}'];
+  };
 }

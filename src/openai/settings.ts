@@ -1,6 +1,6 @@
-import { configError } from "../core/error.ts";
 import type { JsonObject } from "../core/types/messages.ts";
 import type { ModelRequest, Settings } from "../core/types/model.ts";
+import { askForJson, unfit } from "../core/wire/schema.ts";
 import type { Efforts, Quirks } from "./servers.ts";
 
 /** OpenAI's reasoning models refuse `max_tokens` and `stop`, on whichever server. */
@@ -40,10 +40,7 @@ export function offerOf(
 ): Pick<ModelRequest, "tools" | "output"> & { choice: Settings["toolChoice"] } {
   for (const { name, inputSchema } of quirks.plainRoot ? tools : []) {
     const key = ["anyOf", "oneOf", "allOf"].find((key) => inputSchema[key]);
-    if (key)
-      throw configError(
-        `OpenAI cannot take the schema at tools.${name}.input/${key}. Put it under a key of an object.`,
-      );
+    if (key) throw unfit("OpenAI", `tools.${name}.input/${key}`, "Put it under a key of an object");
   }
   const named = typeof toolChoice === "object";
   // An unknown server may be of that kind too, and a step that must call a tool loses nothing without the schema.
@@ -58,6 +55,5 @@ export function offerOf(
 
 /** Adds the schema in words, for a server that may not hold the model to it. */
 export function withSchema(instructions: string | undefined, schema: JsonObject | false | undefined): string {
-  const ask = schema && `Give your final answer as JSON alone, fitting this schema: ${JSON.stringify(schema)}`;
-  return [instructions, ask].filter(Boolean).join("\n\n");
+  return [instructions, schema && askForJson(schema)].filter(Boolean).join("\n\n");
 }

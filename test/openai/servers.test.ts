@@ -177,3 +177,10 @@ test("provider tools are passed through beside the agent's", async () => {
   const { body } = await sent(openaiResponses, "m", { providerTools: [{ type: "web_search" }] }, { tools: { echo } });
   expect(body.tools).toMatchObject([{ name: "echo" }, { type: "web_search" }]);
 });
+
+test("Ollama is known by its port, and keeps its tools beside a schema", async () => {
+  const run = { tools: { echo }, output: z.object({}) };
+  const ollama = await sent(openaiChat, "qwen3", { baseURL: "http://localhost:11434/v1", apiKey: undefined }, run);
+  const other = await sent(openaiChat, "qwen3", { baseURL: "http://localhost:11435/v1" }, run);
+  expect([ollama.body.response_format?.type, other.body.response_format?.type]).toEqual([undefined, "json_schema"]);
+});

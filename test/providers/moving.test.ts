@@ -84,7 +84,7 @@ describe("seeded random histories", () => {
 
   test.each(protocols)("whatever their shape, %s takes them, with every result", async (protocol) => {
     const property = fc.asyncProperty(fc.array(message, { minLength: 1, maxLength: 8 }), async (history) => {
-      fc.pre(history.some(({ role }) => role === "user" || role === "system"));
+      fc.pre(history.some(({ role }) => role !== "tool"));
       const fake = fakeProvider(["Fine"]);
       const { messages } = await agent({ model: adapters[protocol](fake), tools: { echo } }).run(history);
       expect(fake.refusals).toEqual([]);

@@ -1,14 +1,13 @@
 import { AgentError, failureOf, toAgentError } from "../error.ts";
 import type { Usage } from "../types/messages.ts";
 import type { Model, ModelRequest, Piece, Reply } from "../types/model.ts";
-import { after, noop, onAbort, sleep } from "../util/abort.ts";
+import { after, noop, onAbort } from "../util/abort.ts";
+import { retrying } from "../util/retry.ts";
 import { linkOf } from "./run.ts";
 import { demandPrice, priced, spend } from "./usage.ts";
 
 /** A seam on a model that only hands requests to others through `attempt`, which times and counts each of those. */
 export const delegates: unique symbol = Symbol.for("isolane.delegates");
-
-const MAX_RETRY_AFTER_MS = 60_000;
 
 export type Emit = (piece: Piece) => void;
 
@@ -74,17 +73,9 @@ export function attempt(request: ModelRequest, emit: Emit): Promise<Reply> {
 }
 
 /** Repeats the request, and nothing else, while it fails in a way that may pass. */
-export async function withRetries(request: ModelRequest, emit: Emit): Promise<Reply> {
+export function withRetries(request: ModelRequest, emit: Emit): Promise<Reply> {
   const { retries } = linkOf(request.context).run.options;
-  for (let tries = 0; ; tries++) {
-    try {
-      return await attempt(request, emit);
-    } catch (error) {
-      if (request.signal.aborted || !(error instanceof AgentError && error.retryable) || tries >= retries) throw error;
-      const backoff = Math.min(500 * 2 ** tries, 8000) * (1 - Math.random() / 4);
-      const delayMs = Math.round(Math.min(error.retryAfterMs ?? backoff, MAX_RETRY_AFTER_MS));
-      emit({ type: "retry", error: failureOf(error), delayMs });
-      await sleep(delayMs, request.signal);
-    }
-  }
+  const announce = (error: AgentError, delayMs: number): void =>
+    emit({ type: "retry", error: failureOf(error), delayMs });
+  return retrying(() => attempt(request, emit), retries, request.signal, announce);
 }

@@ -1,10 +1,11 @@
 import { AgentError, configError, toAgentError } from "../error.ts";
 import type { Context } from "../types/context.ts";
 import type { Usage } from "../types/messages.ts";
-import { after, noop, onAbort, sleep, unlessAborted } from "../util/abort.ts";
+import { after, noop, onAbort, unlessAborted } from "../util/abort.ts";
 import { aCount, anAmount, anything, aPositive, check, demand, isString, type Rules } from "../util/check.ts";
 import { newId } from "../util/id.ts";
 import { isList } from "../util/json.ts";
+import { retrying } from "../util/retry.ts";
 import { readBody } from "./body.ts";
 import { type Endpoint, post } from "./endpoint.ts";
 import { providerError, redacted } from "./errors.ts";
@@ -115,18 +116,6 @@ export function createEmbedder(id: string, options: EmbedderOptions, protocol: E
     }
   }
 
-  async function askWithRetries(texts: readonly string[], context: Context): ReturnType<typeof ask> {
-    for (let tries = 0; ; tries++) {
-      try {
-        return await ask(texts, context);
-      } catch (error) {
-        if (!(error instanceof AgentError && error.retryable) || tries >= retries) throw error;
-        const backoff = Math.min(500 * 2 ** tries, 8000) * (1 - Math.random() / 4);
-        await sleep(Math.min(error.retryAfterMs ?? backoff, 60_000), context.signal);
-      }
-    }
-  }
-
   const embed: Embedder["embed"] = async (texts, given = {}) => {
     demand("texts", texts, ["an array of strings", isList]);
     check("embed's options", given, {
@@ -140,7 +129,7 @@ export function createEmbedder(id: string, options: EmbedderOptions, protocol: E
     let input = 0;
     let counted = true;
     for (const batch of batchesOf(texts, batchSize, protocol.batchBytes)) {
-      const reply = await askWithRetries(batch, context);
+      const reply = await retrying(() => ask(batch, context), retries, signal);
       for (const vector of reply.embeddings) embeddings.push(vector);
       input += reply.tokens ?? 0;
       counted &&= reply.tokens != null;

@@ -1,6 +1,6 @@
-import { textOf } from "../core/messages/read.ts";
-import type { FilePart, JsonObject, Message } from "../core/types/messages.ts";
-import type { ModelRequest } from "../core/types/model.ts";
+import { textOf } from "../messages/read.ts";
+import type { FilePart, Message } from "../types/messages.ts";
+import type { ModelRequest } from "../types/model.ts";
 
 // What Anthropic's and Gemini's protocols share: a system prompt apart from the history, and turns that alternate.
 
@@ -19,9 +19,6 @@ export function systemOf({ instructions, messages }: ModelRequest, ...asked: (st
   const texts = [instructions, ...messages.slice(0, openingOf(messages)).map(textOf), ...asked];
   return texts.filter((text) => (text || "").trim()).join("\n\n");
 }
-
-export const askForJson = (schema: JsonObject): string =>
-  `Give your final answer as JSON alone, fitting this schema: ${JSON.stringify(schema)}`;
 
 /** A later system message keeps its place, as the user's. Moved to the top, it would void caches and signatures. */
 export const spoken = ({ role }: Message, text: string): string =>
