@@ -1,0 +1,3 @@
+// The fault table alone. It takes the flags of run.mjs.
+process.argv.push("--only=faults");
+await import("./run.mjs");
