@@ -56,7 +56,8 @@ function actionOf(command: Command): Action {
 }
 
 function routeFor(protocols: readonly Protocol[], rest: string, method: string): Protocol["routes"][string][string] {
-  const methods = routes[rest] ?? protocols.find((protocol) => protocol.routes[rest])?.routes[rest];
+  const path = rest.replace(/^(\/[^/]+)\/[^/]+\//, "$1/*/");
+  const methods = routes[path] ?? protocols.find((protocol) => protocol.routes[path])?.routes[path];
   if (!methods) throw notFound();
   const route = Object.hasOwn(methods, method) ? methods[method] : undefined;
   if (route) return route;

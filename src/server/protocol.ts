@@ -16,7 +16,7 @@ export interface Exchange {
 
 /** Routes under `/:id`, such as those of `aiSdk()` and `agUi()`. Its fields are not a public interface. */
 export interface Protocol {
-  /** By what follows the id in the path, and then by method. */
+  /** By what follows the id in the path, where the middle one of three segments is `*`, and then by method. */
   readonly routes: Readonly<Record<string, Readonly<Record<string, (exchange: Exchange) => Promise<Response>>>>>;
 }
 

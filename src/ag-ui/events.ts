@@ -1,0 +1,88 @@
+import { textOf } from "../core/messages/read.ts";
+import type { Pending, ToolCall } from "../core/types/messages.ts";
+import type { Beat, End } from "../server/bridge/beats.ts";
+import type { Dialect, Frame } from "../server/bridge/relay.ts";
+
+function interrupt({ call, via }: Pending): object {
+  return {
+    id: call.id,
+    reason: "tool_call",
+    toolCallId: call.id,
+    message: `Approve ${call.name}?`,
+    responseSchema: {
+      type: "object",
+      properties: { approved: { type: "boolean" }, reason: { type: "string" } },
+      required: ["approved"],
+    },
+    metadata: { call, via },
+  };
+}
+
+function outcomeOf({ status, pending }: End): object {
+  const approvals = pending.filter(({ type }) => type === "approval");
+  if (status === "aborted") return { type: "cancelled" };
+  if (approvals.length > 0) return { type: "interrupt", interrupts: approvals.map(interrupt) };
+  return { type: "success", pendingToolCallIds: pending.length > 0 ? pending.map(({ call }) => call.id) : undefined };
+}
+
+/** AG-UI 1.0. `unanswered` has the ids of the calls for which the client has no result yet. */
+export function agUiEvents(run: { threadId: string; runId: string }, unanswered: readonly unknown[]): Dialect {
+  const open = new Set(unanswered);
+
+  function call({ id: toolCallId, name, input }: ToolCall, parentMessageId?: string): Frame[] {
+    open.add(toolCallId);
+    return [
+      { type: "TOOL_CALL_START", toolCallId, toolCallName: name, parentMessageId },
+      { type: "TOOL_CALL_ARGS", toolCallId, delta: JSON.stringify(input) },
+      { type: "TOOL_CALL_END", toolCallId },
+    ];
+  }
+
+  function ending(end: End): Frame[] {
+    const { status, limit, error, usage, pending } = end;
+    // The protocol has no outcome for these, and they must not pass for a success.
+    if (status === "limit")
+      return [{ type: "RUN_ERROR", code: status, message: `The run reached its ${limit} limit.` }];
+    if (status === "refused") return [{ type: "RUN_ERROR", code: status, message: "The model declined to answer." }];
+    if (status === "failed") return [{ type: "RUN_ERROR", ...error }];
+    const inner = pending.flatMap((waiting) => (open.has(waiting.call.id) ? [] : call(waiting.call)));
+    const tokens = [{ inputTokens: usage.input, outputTokens: usage.output }];
+    return [...inner, { type: "RUN_FINISHED", ...run, outcome: outcomeOf(end), usage: tokens }];
+  }
+
+  function translate(beat: Beat): Frame[] {
+    switch (beat.type) {
+      case "open":
+        if (beat.kind === "text") return [{ type: "TEXT_MESSAGE_START", messageId: beat.id, role: "assistant" }];
+        return [
+          { type: "REASONING_START", messageId: beat.id },
+          { type: "REASONING_MESSAGE_START", messageId: beat.id, role: "reasoning" },
+        ];
+      case "delta":
+        return [{ type: `${beat.kind.toUpperCase()}_MESSAGE_CONTENT`, messageId: beat.id, delta: beat.text }];
+      case "close":
+        if (beat.kind === "text") return [{ type: "TEXT_MESSAGE_END", messageId: beat.id }];
+        return ["REASONING_MESSAGE_END", "REASONING_END"].map((type) => ({ type, messageId: beat.id }));
+      case "call":
+        return call(beat.call, beat.messageId);
+      case "result": {
+        const { id, callId, status, data } = beat.result;
+        if (status === "pending" || !open.delete(callId)) return [];
+        const content = textOf(beat.result);
+        return [{ type: "TOOL_CALL_RESULT", messageId: id, toolCallId: callId, content, metadata: { status, data } }];
+      }
+      case "progress":
+        return [{ type: "CUSTOM", name: "progress", value: { callId: beat.callId, data: beat.data } }];
+      case "retry":
+        return [{ type: "CUSTOM", name: "retry", value: {} }];
+      case "attachment":
+        return [{ type: "CUSTOM", name: beat.part.type, value: beat.part }];
+      case "end":
+        return ending(beat);
+      default:
+        return [];
+    }
+  }
+
+  return { opening: [{ type: "RUN_STARTED", ...run }], translate };
+}

@@ -1,0 +1,1 @@
+export { aiSdk } from "./protocol.ts";

@@ -1,0 +1,64 @@
+import { textOf } from "../core/messages/read.ts";
+import type { FilePart, Part, Pending, SourcePart, ToolCall, ToolMessage } from "../core/types/messages.ts";
+import { parseJson } from "../core/util/json.ts";
+import { PAGE_ID, type PageStanding } from "../server/bridge/posted.ts";
+
+/** The AI SDK has one assistant message for all that follows a user's. */
+export function replyId(userId: string): string {
+  return `${userId}:reply`;
+}
+
+/** A result is text for the model, and a page expects the object that the tool returned. */
+export function outputOf(result: ToolMessage): unknown {
+  const text = textOf(result);
+  return (/^[[{]/.test(text) && parseJson(text)) || text;
+}
+
+/** The same shape serves as a part and as a chunk. */
+export function attachment(part: FilePart | SourcePart, sourceId: string): object[] {
+  if (part.type === "file") return [{ type: "file", mediaType: part.mediaType, url: part.url }];
+  return part.url ? [{ type: "source-url", sourceId, url: part.url, title: part.title }] : [];
+}
+
+function toolPart({ id, name, input }: ToolCall, result?: ToolMessage, waiting?: Pending): object {
+  const part = { type: `tool-${name}`, toolCallId: id, input, providerExecuted: waiting?.type !== "result" };
+  if (waiting?.type === "approval") return { ...part, state: "approval-requested", approval: { id } };
+  if (waiting || !result) return { ...part, state: "input-available" };
+  if (result.status === "denied") return { ...part, state: "output-denied", approval: { id, approved: false } };
+  if (result.status !== "ok" && result.status !== "pending")
+    return { ...part, state: "output-error", errorText: textOf(result) };
+  const toolMetadata = result.data === undefined ? undefined : { data: result.data };
+  return { ...part, state: "output-available", output: outputOf(result), toolMetadata };
+}
+
+export function toUiMessages({ messages, pending }: PageStanding): object[] {
+  const results = new Map(messages.flatMap((message) => (message.role === "tool" ? [[message.callId, message]] : [])));
+  const shown: { id: string; role: string; parts: object[] }[] = [];
+  let userId = "";
+
+  function toParts(part: Part, id: string): object[] {
+    if (part.type === "text" || part.type === "reasoning") return [{ type: part.type, text: part.text }];
+    if (part.type === "file") return [{ type: "file", mediaType: part.mediaType, url: part.url, filename: part.name }];
+    if (part.type !== "tool-call") return part.type === "source" ? attachment(part, id) : [];
+    return [
+      toolPart(
+        part,
+        results.get(part.id),
+        pending.find(({ call }) => call.id === part.id),
+      ),
+    ];
+  }
+
+  for (const { id, role, content } of messages) {
+    const parts = content.flatMap((part, at) => toParts(part, `${id}/${at}`));
+    if (role === "user") {
+      userId = id;
+      shown.push({ id: id.startsWith(PAGE_ID) ? id.slice(PAGE_ID.length) : id, role, parts });
+    } else if (role === "assistant") {
+      if (shown.at(-1)?.role !== role) shown.push({ id: replyId(userId), role, parts: [] });
+      shown.at(-1)?.parts.push({ type: "step-start" }, ...parts);
+    }
+  }
+  for (const waiting of pending) if (waiting.via) shown.at(-1)?.parts.push(toolPart(waiting.call, undefined, waiting));
+  return shown;
+}
