@@ -9,7 +9,7 @@ import { runWithKey } from "./run/claim.ts";
 import { conduct, RECOVER } from "./run/conduct.ts";
 import { dropFeeds, openFeed } from "./run/feed.ts";
 import { type FollowOptions, follow, type Sent } from "./run/follow.ts";
-import { locked, nudge, type Place } from "./run/place.ts";
+import { locked, nudge, type Place, strandedIn } from "./run/place.ts";
 
 /** The key of a session's `Host`. */
 export const host: unique symbol = Symbol.for("isolane.host");
@@ -99,6 +99,7 @@ export function hostOf(place: Place): Host {
       await locked(place, async () => {
         await read(place).then(({ state }) => dropFeeds(state.runs.keys()), noop);
         await place.store.delete(place.id);
+        strandedIn(place.store).delete(place.id);
       });
       nudge(place);
     },

@@ -8,15 +8,16 @@ import { openRun } from "../core/run/run.ts";
 import type { RunOptions } from "../core/types/agent.ts";
 import type { AssistantMessage, Message, UserMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
-import { unlessAborted } from "../core/util/abort.ts";
+import { noop, unlessAborted } from "../core/util/abort.ts";
 import { summariseOld } from "./compaction/shrink.ts";
 import type { LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
 import { conflict, type Log, openLog } from "./log/log.ts";
 import { openRunOf } from "./log/state.ts";
 import { closingEntries, messageEntries } from "./run/claim.ts";
-import { endOf } from "./run/drive.ts";
-import { locked, nudge, type Place } from "./run/place.ts";
+import { inSteeringOrder, locked, nudge, type Place } from "./run/place.ts";
+import { endOf } from "./run/result.ts";
+import { landStranded } from "./run/writer.ts";
 
 export async function read({ store, id }: Place): Promise<Log> {
   const log = openLog(store, id);
@@ -27,22 +28,25 @@ export async function read({ store, id }: Place): Promise<Log> {
 export async function steer(place: Place, input: unknown): Promise<boolean> {
   const reads: Promise<unknown>[] = [];
   const messages = readInput(input, reads);
-  await Promise.all(reads);
+  const whole = Promise.all(reads);
+  whole.catch(noop);
   if (messages.some(({ role }) => role !== "user")) throw configError("Only a user's input can steer a run.");
-  const log = await read(place);
-  // A repeat of a message with its id is the same steer, and enters once.
-  await log.commit(({ positions, steers }) =>
-    messages
-      .filter(
-        ({ id }, at) => !positions.has(id) && ![...steers, ...messages.slice(0, at)].some((each) => each.id === id),
-      )
-      .map((message) => ({ type: "steer", message })),
-  );
-  return openRunOf(log.state) !== undefined;
+  return inSteeringOrder(place, async () => {
+    await whole;
+    const log = await read(place);
+    await log.commit(({ positions, steers }) => {
+      // A repeat of a message with its id is the same steer, and enters once.
+      const known = new Set(steers.map(({ id }) => id));
+      const fresh = messages.filter(({ id }) => !positions.has(id) && !known.has(id) && known.add(id));
+      return fresh.map((message) => ({ type: "steer", message }));
+    });
+    return openRunOf(log.state) !== undefined;
+  });
 }
 
 export async function stop(place: Place): Promise<boolean> {
   const log = await read(place);
+  await landStranded(log);
   await log.commit((state) => {
     const open = openRunOf(state);
     return open && !open.stopped ? [{ type: "stop", run: open.id }] : [];
@@ -51,12 +55,12 @@ export async function stop(place: Place): Promise<boolean> {
   nudge(place);
   // If the lock is free, the run is dead and will never read its stop.
   const close = (): Promise<void> =>
-    log.commit((state) => (openRunOf(state)?.stopped ? [...closingEntries(state), endOf(undefined)] : []));
+    log.commit((state) => (openRunOf(state)?.stopped ? [...closingEntries(state), endOf()] : []));
   if (place.store.lock) await locked(place, close, { ifAvailable: true });
   return true;
 }
 
-export async function rewind(place: Place, to: string, signal?: AbortSignal): Promise<UserMessage> {
+export async function rewind(place: Place, to: string): Promise<UserMessage> {
   let cut: Message | undefined;
   const work = async (): Promise<void> =>
     (await read(place)).commit(({ messages, positions }) => {
@@ -65,7 +69,7 @@ export async function rewind(place: Place, to: string, signal?: AbortSignal): Pr
       const found = cut ? `the message "${to}" has the role ${cut.role}` : `there is no message "${to}"`;
       throw configError(`rewind() takes the id of a user's message in this session, but ${found}.`);
     });
-  await locked(place, work, { signal });
+  await locked(place, work);
   nudge(place);
   return cut as UserMessage;
 }
@@ -110,18 +114,20 @@ export async function compact(place: Place, given: RunOptions | undefined): Prom
         "The summary",
       ) as AssistantMessage;
     }
-    await unlessAborted(signal, async () => {
+    try {
       const current = await optionsFor(run, run.messages);
       await chain(current.middleware, "model", run.ctx, instead)(await buildRequest(run, current));
-    });
+    } catch (error) {
+      throw toAgentError(error, "hook", "Compacting");
+    }
     return log.state.compactions.at(-1) !== before;
   }
 
   try {
-    return (await locked(place, work, { signal })) ?? false;
+    return (await locked(place, () => unlessAborted(signal, work), { signal })) ?? false;
   } catch (error) {
     if (signal.aborted) return false;
-    throw toAgentError(error, "hook", "Compacting");
+    throw error;
   } finally {
     await run.close();
   }

@@ -1,6 +1,7 @@
 import type { AgentError } from "../../core/error.ts";
 import { aModel } from "../../core/run/options.ts";
 import type { Middleware } from "../../core/types/agent.ts";
+import type { Context } from "../../core/types/context.ts";
 import type { AssistantMessage, Message } from "../../core/types/messages.ts";
 import type { ModelRequest } from "../../core/types/model.ts";
 import { aString, check } from "../../core/util/check.ts";
@@ -14,13 +15,31 @@ export function checkCompaction(options: unknown): void {
   check("the compaction options", options, { model: aModel, instructions: aString });
 }
 
-/** The tokens that the provider counted for the last reply since the compaction, and an estimate of what followed. */
-function reported(messages: readonly Message[], compacted: Compacted | undefined): number {
-  const at = messages.findLastIndex((message) => message.role === "assistant" && message.usage);
-  const { usage } = (messages[at] ?? {}) as AssistantMessage;
-  if (!usage || at <= positionOf(messages, compacted?.at)) return 0;
-  return usage.input + usage.output + estimate(messages.slice(at + 1));
+/** The tokens that the provider counted for the last reply, and an estimate of what followed. */
+function reported(sent: readonly Message[]): number {
+  const at = sent.findLastIndex((message) => message.role === "assistant" && message.usage);
+  const { usage } = (sent[at] ?? {}) as AssistantMessage;
+  return usage ? usage.input + usage.output + estimate(sent.slice(at + 1)) : 0;
 }
+
+/** If the request is near the model's window, the estimated tokens of messages that there is room for. */
+function crowded(request: ModelRequest, current: Compacted | undefined): number | undefined {
+  const window = request.model.contextWindow;
+  if (!window) return undefined;
+  // Where instructions or one message fill the window, compacting again at each step would gain next to nothing.
+  const since = request.messages.slice(positionOf(request.messages, current?.at) + 1);
+  if (current && estimate(since) < window / 10) return undefined;
+  const sent = view(request.messages, current);
+  const room = window - Math.min(Math.max(window / 5, request.settings.maxOutputTokens ?? 0), window / 2);
+  const estimated = estimate(sent);
+  const fixed = tokensIn(`${request.instructions ?? ""}${JSON.stringify(request.tools)}`);
+  const size = Math.max(estimated + fixed, reported(sent));
+  // Scaled by how far the estimate falls short of the real size.
+  return size > room ? (room * estimated) / size : undefined;
+}
+
+/** Runs in which a summary has failed. They ask for another only after an overflow. */
+const unlucky = /* @__PURE__ */ new WeakSet<Context>();
 
 /** Sends the request in the room that there is: compacted near the model's window, and after an overflow. */
 export async function sendCompacted(
@@ -32,28 +51,22 @@ export async function sendCompacted(
 ): Promise<AssistantMessage> {
   let current = earlier;
   const sent = (): readonly Message[] => view(request.messages, current);
-  async function compactTo(limit: number): Promise<boolean> {
-    const smaller = await shrink(request, current, limit, options);
+  async function compactTo(limit: number, overflowed: boolean): Promise<boolean> {
+    const { smaller, failed } = await shrink(request, current, { limit, overflowed }, options);
+    if (failed) unlucky.add(request.context);
     if (smaller) await save(smaller);
     current = smaller ?? current;
     return smaller !== undefined;
   }
 
-  const window = request.model.contextWindow;
-  if (window) {
-    const room = window - Math.min(Math.max(window / 5, request.settings.maxOutputTokens ?? 0), window / 2);
-    const estimated = estimate(sent());
-    const fixed = tokensIn(`${request.instructions}${JSON.stringify(request.tools)}`);
-    const size = Math.max(estimated + fixed, reported(request.messages, current));
-    // The limit is in estimated tokens of messages, so it is scaled by how far those fall short of the real size.
-    if (size > room) await compactTo((room * estimated) / size);
-  }
+  const limit = unlucky.has(request.context) ? undefined : crowded(request, current);
+  if (limit !== undefined) await compactTo(limit, false);
   for (let overflows = 0; ; overflows++) {
     try {
       return await next({ ...request, messages: sent() });
     } catch (error) {
       if ((error as AgentError)?.code !== "context-overflow" || overflows >= MAX_OVERFLOWS) throw error;
-      if (!(await compactTo(estimate(sent()) * 0.6))) throw error;
+      if (!(await compactTo(estimate(sent()) * 0.6, true))) throw error;
     }
   }
 }

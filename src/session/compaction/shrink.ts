@@ -39,29 +39,33 @@ async function withSummary(
 
 /**
  * Aims at half of `limit` tokens: by shortening old results if that is enough, else by a summary, and only at last by
- * shortening the newest results too. `undefined` if nothing helps.
+ * shortening the newest results too. There is no `smaller` if nothing helps. `failed` is about the summary.
  */
 export async function shrink(
   request: ModelRequest,
   current: Compacted | undefined,
-  limit: number,
+  { limit, overflowed }: { readonly limit: number; readonly overflowed: boolean },
   options: CompactionOptions<never>,
-): Promise<Compacted | undefined> {
+): Promise<{ smaller?: Compacted; failed?: boolean }> {
   const messages = lasting(request);
   const at = messages.at(-1)?.id;
-  if (at === undefined) return undefined;
+  if (at === undefined) return {};
   const size = (compacted: Compacted | undefined): number => estimate(view(messages, compacted));
   const cut = recentFrom(messages, Math.min(limit / 4, MAX_RECENT_TOKENS));
   const shortened = messages[Math.max(cut - 1, positionOf(messages, current?.shortened))]?.id;
   let next: Compacted = { ...current, at, shortened };
-  if (size(next) > limit / 2) {
-    // A failed summary moves nothing, and the request may yet fit.
-    next =
-      (await withSummary(request, messages, next, cut, options).catch(() => request.signal.throwIfAborted())) ?? next;
+  let failed = false;
+  try {
+    if (size(next) > limit / 2) next = (await withSummary(request, messages, next, cut, options)) ?? next;
+  } catch {
+    request.signal.throwIfAborted();
+    failed = true;
   }
-  if (size(next) > limit) next = { ...next, shortened: at };
+  // After a failed summary the request may yet fit, and the newest results are not given up until it is known not to.
+  if (size(next) > limit && (overflowed || !failed)) next = { ...next, shortened: at };
   // Merely losing its thinking does not count as smaller.
-  return next.from !== current?.from || size(next) < size({ ...current, at }) ? next : undefined;
+  const helps = next.from !== current?.from || size(next) < size({ ...current, at });
+  return { smaller: helps ? next : undefined, failed };
 }
 
 /** Summarises all but the latest exchange. `undefined` if there is nothing older. */

@@ -1,5 +1,5 @@
 import { seal, textPart } from "../../core/messages/read.ts";
-import type { Message, Part } from "../../core/types/messages.ts";
+import type { AssistantMessage, Message, Part } from "../../core/types/messages.ts";
 import { memo } from "../../core/util/memo.ts";
 
 /** How a conversation is sent in less room. Each field but `summary` is a message's id. */
@@ -13,7 +13,7 @@ export type Compacted = {
   readonly shortened?: string;
 };
 
-export const SHORT_RESULT_CHARS = 1000;
+const SHORT_RESULT_CHARS = 1000;
 const CHARS_PER_TOKEN = 4;
 const FILE_TOKENS = 1200;
 
@@ -29,8 +29,8 @@ const shorten = /* @__PURE__ */ memo((message: Message): Message => {
   return seal({ ...message, content: [textPart(clip(text, SHORT_RESULT_CHARS))] });
 });
 
-/** Some models refuse their own thinking once what came before it has changed. */
-const withoutThinking = /* @__PURE__ */ memo((message: Message): Message => {
+/** Some models refuse their own thinking once what came before it has changed. The token count is out of date too. */
+const withoutThinking = /* @__PURE__ */ memo(({ usage: _, ...message }: AssistantMessage): Message => {
   const content = message.content.flatMap(({ native, ...part }): Part | [] =>
     part.type === "reasoning" || part.type === "provider" ? [] : Object.freeze(part),
   );
@@ -72,6 +72,8 @@ export function charsIn(tokens: number): number {
 export const tokensOf = /* @__PURE__ */ memo((message: Message): number =>
   message.content.reduce((sum, part) => {
     if (part.type === "file") return sum + FILE_TOKENS;
+    // A call's signature may be far longer than the call, and is not read as text.
+    if (part.type === "tool-call") return sum + tokensIn(part.id + part.name + JSON.stringify(part.input));
     return sum + tokensIn("text" in part ? part.text : JSON.stringify(part));
   }, 4),
 );

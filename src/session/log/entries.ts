@@ -57,6 +57,8 @@ const required: Record<LogEntry["type"], Rules> = {
   compact: { compacted: anObject },
 };
 
+const aType = /* @__PURE__ */ oneOf(.../* @__PURE__ */ Object.keys(required));
+
 /** The entry with its message frozen, or else the reason why it cannot be read. */
 export function readEntry(given: unknown): Stamped | string {
   const entry = given as Stamped;
@@ -67,14 +69,17 @@ export function readEntry(given: unknown): Stamped | string {
     demand("it", entry, anObject);
     demand('"v"', entry.v, ["a format version", (value) => value === FORMAT_VERSION]);
     demand('"id"', entry.id, aString);
-    demand('"type"', entry.type, oneOf(...Object.keys(required)));
+    demand('"type"', entry.type, aType);
     for (const [key, rule] of Object.entries(required[entry.type])) demand(`"${key}"`, entry[key as "id"], rule);
     if (entry.type === "run") {
       demand('"allow"', entry.allow ?? [], aList);
       demand('"answers"', entry.answers ?? [], aList);
       for (const answer of entry.answers ?? []) demand("an answer's callId", answer?.callId, aString);
     }
-    if (entry.type === "compact") demand('"compacted.at"', entry.compacted.at, aString);
+    if (entry.type === "compact") {
+      const { at, summary = "", from = "", shortened = "" } = entry.compacted;
+      for (const field of [at, summary, from, shortened]) demand('each field of "compacted"', field, aString);
+    }
     if (!("message" in entry)) return entry;
     demand('"message.id"', entry.message.id, aString);
     return { ...entry, message: toMessage(entry.message, "message") };

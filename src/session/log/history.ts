@@ -23,14 +23,9 @@ function withOwed(state: State, fill: (owed: Owed) => ToolMessage): Message[] {
     const answered =
       result.status === "pending" &&
       pauseOf(result, call).pending.some((waiting) => answers.some(({ callId }) => callId === waiting.call.id));
-    if (stored && !answered) return;
-    const owed = {
-      call,
-      id: result.id,
-      started: started?.has(result.id) ?? false,
-      paused: stored ? result : undefined,
-    };
-    messages[turn.at + 1 + index] = fill(owed);
+    const began = started?.has(result.id) ?? false;
+    if (stored && !answered && !began) return;
+    messages[turn.at + 1 + index] = fill({ call, id: result.id, started: began, paused: stored ? result : undefined });
   });
   return messages;
 }

@@ -1,5 +1,4 @@
 import { AgentError, messageOf } from "../../core/error.ts";
-import type { Awaitable } from "../../core/types/context.ts";
 import type { Entry, Store } from "../../core/types/store.ts";
 import { noop } from "../../core/util/abort.ts";
 import { newId } from "../../core/util/id.ts";
@@ -14,11 +13,13 @@ export interface Log {
   has(entry: Stamped): boolean;
   /** Reads what has been appended since the last look. */
   sync(): Promise<void>;
+  /** Whether the entries that have been read are gone from the store. */
+  deleted(): Promise<boolean>;
   /**
    * Appends what `decide` gives for the current state. If another writer gets in first, it reads on and asks again, so
    * an entry is only ever written on top of the state that it was decided for.
    */
-  commit(decide: (state: State) => Awaitable<readonly (LogEntry | Stamped)[]>): Promise<void>;
+  commit(decide: (state: State) => readonly (LogEntry | Stamped)[]): Promise<void>;
 }
 
 export function stamp(entry: LogEntry | Stamped): Stamped {
@@ -36,6 +37,8 @@ export function openLog(store: Store, id: string): Log {
   const seen = new Set<string>();
   let count = 0;
   let queue: Promise<unknown> = Promise.resolve();
+  /** A read that waits for its turn serves all who ask meanwhile, so polls do not pile up behind a slow store. */
+  let nextRead: Promise<void> | undefined;
 
   function inTurn(work: () => Promise<void>): Promise<void> {
     const done = queue.then(work);
@@ -73,7 +76,9 @@ export function openLog(store: Store, id: string): Log {
 
   async function commit(decide: Parameters<Log["commit"]>[0]): Promise<void> {
     while (true) {
-      const entries = (await decide(state)).map(stamp).filter((entry) => !seen.has(entry.id));
+      const entries = decide(state)
+        .map(stamp)
+        .filter((entry) => !seen.has(entry.id));
       const [first] = entries;
       if (!first) return;
       const at = count;
@@ -96,7 +101,18 @@ export function openLog(store: Store, id: string): Log {
     id,
     state,
     has: (entry) => seen.has(entry.id),
-    sync: () => inTurn(read),
+    sync() {
+      nextRead ??= inTurn(() => {
+        nextRead = undefined;
+        return read();
+      });
+      return nextRead;
+    },
+    async deleted() {
+      if (count === 0) return false;
+      const [last] = await store.read(id, count - 1).catch((error) => Promise.reject(storeError("reading", error)));
+      return !seen.has(last?.id as string);
+    },
     commit: (decide) => inTurn(() => commit(decide)),
   };
 }

@@ -6,8 +6,10 @@ import type { EndEntry, LogEntry, RunEntry, StoredAnswer } from "./entries.ts";
 /** One run, as the log tells it. */
 export interface RunRecord {
   readonly id: string;
+  /** The first run of its work: itself, unless it is a recovery. */
+  readonly origin: string;
   readonly key: string | undefined;
-  /** Who began the work that this run does. A resumed or recovered run has that of the run before it. */
+  /** Who began the work that this run does. A resumed or recovered run has that of the run that it goes on from. */
   readonly caller: Json | undefined;
   /** Where its messages begin in the conversation. */
   readonly from: number;
@@ -35,6 +37,8 @@ export interface State {
   readonly runs: Map<string, RunRecord>;
   /** The only run that may write. */
   last: RunRecord | undefined;
+  /** The caller of the last run that stored a message. One whose input was refused does not count. */
+  author: Json | undefined;
   steers: readonly Message[];
   /** The ids of all calls that have ever waited for an answer. */
   readonly asked: Set<string>;
@@ -48,6 +52,7 @@ export function emptyState(): State {
     positions: new Map(),
     runs: new Map(),
     last: undefined,
+    author: undefined,
     steers: [],
     asked: new Set(),
     allowed: new Set(),
@@ -77,8 +82,9 @@ function beginRun(state: State, { run: id, recovers, answers, allow = [], caller
   const cutOff = recovers ? open : undefined;
   const run: RunRecord = {
     id,
+    origin: cutOff?.origin ?? id,
     key,
-    caller: recovers || answers ? state.last?.caller : caller,
+    caller: recovers || answers ? state.author : caller,
     from: cutOff?.from ?? state.messages.length,
     recoveries: cutOff ? cutOff.recoveries + 1 : 0,
     settled: [],
@@ -102,6 +108,7 @@ function settle(state: State, message: Message): void {
   for (const callId of awaitedBy(message)) state.asked.add(callId);
   const run = state.last;
   if (!run) return;
+  state.author = run.caller;
   run.settled.push(message);
   run.started.delete(message.id);
   if (earlier) run.answers = run.answers.filter(({ callId }) => !awaitedBy(earlier).includes(callId));

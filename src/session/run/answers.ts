@@ -1,3 +1,5 @@
+import { configError } from "../../core/error.ts";
+import { isFileData } from "../../core/messages/file.ts";
 import { toParts } from "../../core/messages/read.ts";
 import { readAnswers } from "../../core/tools/answers.ts";
 import { resultBrand, type ToolResult, toolResult } from "../../core/tools/tool.ts";
@@ -12,7 +14,9 @@ export function toStored(given: unknown, reads: Promise<unknown>[]): StoredAnswe
   return (given as Record<string, unknown>[]).map((answer) => {
     demand("An answer", answer, anObject);
     demand('"always" in an answer', answer.always ?? false, aBoolean);
-    const { result, rich: _, ...rest } = answer;
+    if (answer.always && answer.approved !== true) throw configError('"always" goes only with approved: true.');
+    const { result: given, rich: _, ...rest } = answer;
+    const result = isFileData(given) ? toolResult({ content: [given] }) : given;
     const plain = toJson(rest) as unknown as StoredAnswer;
     if (!("result" in answer) || (result === undefined && "approved" in answer)) return plain;
     if (!(resultBrand in Object(result))) return { ...plain, result: toJson(result) };
@@ -33,8 +37,6 @@ export function fromStored({ always: _, rich, ...answer }: StoredAnswer): Answer
 export function allowedBy(answers: readonly StoredAnswer[], pending: readonly Pending[]): string[] {
   readAnswers(answers.map(fromStored), pending);
   return pending
-    .filter(({ call }) =>
-      answers.some((answer) => answer.callId === call.id && answer.always && "approved" in answer && answer.approved),
-    )
+    .filter(({ call }) => answers.some(({ callId, always }) => callId === call.id && always))
     .map(({ call, via = [] }) => [...via, call.name].join("/"));
 }

@@ -1,12 +1,14 @@
-import { configError } from "../../core/error.ts";
+import { type AgentError, configError } from "../../core/error.ts";
 import { repair } from "../../core/messages/repair.ts";
 import type { Json, Message } from "../../core/types/messages.ts";
 import type { LogEntry, RunEntry, StoredAnswer } from "../log/entries.ts";
 import { closedHistory, resumableHistory, unstored, waiting } from "../log/history.ts";
 import { conflict, type Log } from "../log/log.ts";
-import { openRunOf, type State } from "../log/state.ts";
+import { openRunOf, type RunRecord, type State } from "../log/state.ts";
 import { allowedBy } from "./answers.ts";
 import { strandedIn } from "./place.ts";
+import { endOf } from "./result.ts";
+import { landStranded } from "./writer.ts";
 
 /** What a caller asks of a session. With neither input nor answers, it is a recovery. */
 export interface Ask {
@@ -18,12 +20,17 @@ export interface Ask {
 
 /** What a run that now holds the log starts from. */
 export interface Claim {
+  readonly record: RunRecord;
   readonly history: readonly Message[];
-  /** It takes over from a run that was cut off. */
-  readonly recovers: boolean;
+  readonly input: readonly Message[] | undefined;
   /** The ids of messages that went into the log with the claim. */
-  readonly written: ReadonlySet<string>;
+  readonly written: readonly string[];
 }
+
+/** With no `history`, no run begins. */
+type Plan = Partial<Pick<Claim, "history" | "written">> & { readonly entries: readonly LogEntry[] };
+
+const NOTHING_TO_SEND = "There is nothing to send. Give an input.";
 
 export function messageEntries(messages: readonly Message[]): LogEntry[] {
   return messages.map((message) => ({ type: "message", message }));
@@ -43,36 +50,54 @@ export function runWithKey({ runs }: State, key: string | undefined): string | u
  * `undefined` if there is nothing to do: no run to recover, or one with this key has begun already.
  */
 export async function claim(log: Log, run: string, ask: Ask, withInput: boolean): Promise<Claim | undefined> {
-  const stranded = strandedIn(log.store).get(log.id);
-  if (stranded) {
-    await log.commit((state) => (openRunOf(state)?.id === stranded.run ? stranded.entries : []));
+  await landStranded(log);
+  const entry: RunEntry = { type: "run", run, caller: ask.caller, key: ask.key };
+  const stranded = strandedIn(log.store);
+  let plan: Plan = { entries: [] };
+  try {
+    await log.commit((state) => {
+      if (runWithKey(state, ask.key)) plan = { entries: [] };
+      else plan = ask.input ? planInput(state, entry, ask.input, withInput) : planCarryOn(log, entry, ask.answers);
+      return plan.entries;
+    });
+  } catch (error) {
+    // The append may have landed unseen, and a repeat of its answers must then be let through.
+    if ((error as AgentError).code === "store" && !stranded.has(log.id)) stranded.set(log.id, { run, entries: [] });
+    throw error;
   }
-  let claimed: Claim | undefined;
-  await log.commit((state) => {
-    const entry: RunEntry = { type: "run", run, caller: ask.caller, key: ask.key };
-    const open = openRunOf(state);
-    claimed = undefined;
-    if (runWithKey(state, ask.key) || (!ask.input && !ask.answers && !open)) return [];
-    if (ask.input) {
-      const history = closedHistory(state);
-      demandNew(state, ask.input);
-      if (history.length + ask.input.length === 0) throw configError("There is nothing to send. Give an input.");
-      const closing = unstored(state, history);
-      const added = withInput
-        ? unstored(state, repair([...history, ...ask.input])).filter((each) => !closing.includes(each))
-        : [];
-      claimed = { history, recovers: false, written: new Set(added.map(({ id }) => id)) };
-      return [...messageEntries(closing), entry, ...messageEntries(added)];
-    }
-    // Only a run that is known to be dead may be taken over by a repeat of its own answers.
-    const dead = open && (log.store.lock || stranded?.run === open.id);
-    const answers = dead ? ask.answers?.filter((answer) => !open.given.has(JSON.stringify(answer))) : ask.answers;
-    const allow = answers && checked(log, answers);
-    claimed = { history: resumableHistory(state), recovers: open !== undefined, written: new Set() };
-    return [{ ...entry, recovers: open && true, answers, allow: allow?.length ? allow : undefined }];
-  });
-  strandedIn(log.store).delete(log.id);
-  return claimed;
+  if (plan.entries.length > 0) stranded.delete(log.id);
+  const { history, written = [] } = plan;
+  return history && { record: log.state.runs.get(run) as RunRecord, history, input: ask.input, written };
+}
+
+function planInput(state: State, entry: RunEntry, input: readonly Message[], withInput: boolean): Plan {
+  const history = closedHistory(state);
+  demandNew(state, input);
+  if (history.length + input.length === 0) throw configError(NOTHING_TO_SEND);
+  const closing = unstored(state, history);
+  const added = withInput
+    ? unstored(state, repair([...history, ...input])).filter((each) => !closing.includes(each))
+    : [];
+  const entries = [...messageEntries(closing), entry, ...messageEntries(added)];
+  return { entries, history, written: added.map(({ id }) => id) };
+}
+
+/** With answers it resumes, and without it recovers. Either carries on a run that is open. */
+function planCarryOn(log: Log, entry: RunEntry, given: readonly StoredAnswer[] | undefined): Plan {
+  const { state, store } = log;
+  const open = openRunOf(state);
+  if (!given && !open) return { entries: [] };
+  // Cut off before its input was stored, a run has left nothing to carry on.
+  if (!given && open?.from === state.messages.length && open.given.size === 0) return { entries: [endOf()] };
+  // Only a run that is known to be dead may be taken over by a repeat of its own answers.
+  const dead = open && (store.lock || strandedIn(store).get(log.id)?.run === open.id);
+  const answers = dead ? given?.filter((answer) => !open.given.has(JSON.stringify(answer))) : given;
+  const allow = answers && checked(log, answers);
+  if (state.messages.length === 0) throw configError(NOTHING_TO_SEND);
+  return {
+    entries: [{ ...entry, recovers: open && true, answers, allow: allow?.length ? allow : undefined }],
+    history: resumableHistory(state),
+  };
 }
 
 function demandNew(state: State, input: readonly Message[]): void {

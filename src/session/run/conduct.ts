@@ -1,19 +1,20 @@
-import { AgentError, configError, toAgentError } from "../../core/error.ts";
+import { configError, toAgentError } from "../../core/error.ts";
 import { readInput } from "../../core/messages/read.ts";
 import { mergeOptions, runRules } from "../../core/run/options.ts";
-import { openRun, type Run } from "../../core/run/run.ts";
+import { follow, openRun, type Run } from "../../core/run/run.ts";
 import type { RunOptions } from "../../core/types/agent.ts";
 import type { Awaitable } from "../../core/types/context.ts";
-import type { Event, Progress, RunResult } from "../../core/types/events.ts";
+import type { Event, RunResult } from "../../core/types/events.ts";
 import type { Json } from "../../core/types/messages.ts";
 import { after, noop, onAbort, unlessAborted } from "../../core/util/abort.ts";
-import { isObject } from "../../core/util/json.ts";
-import { closedHistory, waiting } from "../log/history.ts";
-import { type Log, openLog } from "../log/log.ts";
+import { isObject, toJson } from "../../core/util/json.ts";
+import { openLog } from "../log/log.ts";
 import { toStored } from "./answers.ts";
 import { type Ask, claim, runWithKey } from "./claim.ts";
-import { type Driven, drive, endOf } from "./drive.ts";
+import { closeRun, drive } from "./drive.ts";
 import { locked, nudge, type Place } from "./place.ts";
+import { type Ended, endOf, failedWith, untouched, withCallsClosed } from "./result.ts";
+import { openWriter } from "./writer.ts";
 
 export const RECOVER: unique symbol = Symbol("recover");
 
@@ -39,98 +40,88 @@ export interface Conducted {
  * comes after the last write, and a stop or a failure is treated alike whether or not the loop has begun.
  */
 export function conduct(place: Place, input: unknown, given: RunOptions | undefined, hosting: Hosting = {}): Conducted {
-  const outer = openRun(place.options, given ?? {}, { observe: hosting.observe });
-  const { signal, runId, app } = outer.ctx;
+  const outer = openRun(place.options, { app: given?.app, onEvent: given?.onEvent }, { observe: hosting.observe });
+  const { signal, runId } = outer.ctx;
   const log = openLog(place.store, place.id);
-  let driven: Driven | undefined;
+  let opened = false;
+  let looping: Promise<Ended | undefined> | undefined;
+  let finished = false;
 
-  async function hold(ask: Ask): Promise<RunResult | Progress | undefined> {
-    await unlessAborted(signal, log.sync);
-    // Middleware may refuse or redact the input, so then it is stored only once it has passed.
-    const claimed = await claim(log, runId, ask, !outer.options.middleware.some(({ run }) => run));
-    if (!claimed) {
-      const earlier = runWithKey(log.state, ask.key);
-      if (earlier) hosting.accepted?.(earlier, true);
-      return undefined;
-    }
-    hosting.accepted?.(runId, false);
-    nudge(place);
-    let built = app;
-    try {
-      if (hosting.app) built = await unlessAborted(signal, () => hosting.app?.(log.state.last?.caller));
-    } catch (error) {
-      if (!signal.aborted) outer.stop(toAgentError(error, "hook", "Building the run's app"));
-    }
-    // Cut off before its input was stored, the run has left nothing to carry on.
-    if (input === RECOVER && isEmpty(log)) return void (await log.commit(() => [endOf(undefined)]));
-    driven = drive(place, log, outer, claimed, ask.input, built);
-    return driven.stored.finally(() => nudge(place));
-  }
-
-  async function begin(): Promise<RunResult | Progress | undefined> {
+  /** All that the caller passed is copied before the first wait. */
+  async function begin(): Promise<void> {
     if (given?.history)
       throw configError('A session keeps its own history. Leave "history" out, or pass the messages as input.');
     if (given) outer.options = mergeOptions(place.options, given, runRules);
     const reads: Promise<unknown>[] = [];
-    const { caller, key } = hosting;
-    let ask: Ask = {};
-    if (isObject(input) && "answers" in input) ask = { caller, key, answers: toStored(input.answers, reads) };
-    else if (input !== RECOVER) ask = { caller, key, input: readInput(input, reads) };
+    const ask = readAsk(input, hosting, reads);
+    follow(outer, given?.signal);
     if (reads.length > 0) await Promise.all(reads);
-    return locked(place, () => hold(ask), { signal, ifAvailable: input === RECOVER });
-  }
-
-  /** After a stop, a store that hangs is given up on: one grace after the loop has settled, or after the stop. */
-  async function givenUp(): Promise<RunResult | Progress | undefined> {
-    await new Promise<void>((resolve) => outer.cleanups.push(onAbort(signal, resolve)));
-    const progress = await driven?.progress;
-    await new Promise<void>((resolve) => {
-      if (!finished) outer.cleanups.push(after(outer.options.abortGraceMs, resolve));
-    });
-    return progress;
-  }
-
-  let finished = false;
-  async function finish(): Promise<RunResult | undefined> {
-    let result: Partial<RunResult> | undefined;
     try {
-      const work = begin();
-      work.catch(noop);
-      result = await Promise.race([work, givenUp()]);
+      await locked(place, () => hold(ask), { signal, ifAvailable: input === RECOVER });
     } catch (error) {
-      if (!signal.aborted)
-        outer.failure ??= toAgentError(error, "store", `Locking session ${JSON.stringify(place.id)}`);
+      if (!signal.aborted) throw error;
+      // Stopped in the queue, it still gives the conversation.
+      if (!opened) await log.sync();
     }
+  }
+
+  async function hold(ask: Ask): Promise<void> {
+    await unlessAborted(signal, log.sync);
+    opened = true;
+    // Middleware may refuse or redact the input, so then it is stored only once it has passed.
+    const claimed = await claim(log, runId, ask, !outer.options.middleware.some(({ run }) => run));
+    if (!claimed) {
+      const earlier = runWithKey(log.state, ask.key);
+      return earlier ? hosting.accepted?.(earlier, true) : undefined;
+    }
+    hosting.accepted?.(runId, false);
+    nudge(place);
+    const writer = openWriter(log, claimed.record, outer.stop);
+    const app = hosting.app ? await appFor(claimed.record.caller) : outer.ctx.app;
+    looping = drive({ place, log, writer, outer, claimed, app });
+    await closeRun(writer, outer, await looping);
+    nudge(place);
+  }
+
+  function appFor(caller: Json | undefined): Promise<unknown> {
+    return unlessAborted(signal, () => hosting.app?.(caller)).catch((error) => {
+      if (!signal.aborted) outer.stop(toAgentError(error, "hook", "Building the run's app"));
+    });
+  }
+
+  /** After a stop, a store that hangs is given up on, one grace after the loop has settled. */
+  async function givenUp(): Promise<void> {
+    await new Promise<void>((resolve) => outer.cleanups.push(onAbort(signal, resolve)));
+    await looping;
+    if (finished) return;
+    await new Promise<void>((resolve) => outer.cleanups.push(after(outer.options.abortGraceMs, resolve)));
+  }
+
+  async function finish(): Promise<RunResult | undefined> {
+    const work = begin();
+    await Promise.race([work, givenUp()]).catch((error) => {
+      outer.failure ??= toAgentError(error, "config", "Reading the input");
+    });
+    work.catch(noop);
     finished = true;
-    if (result || outer.failure || signal.aborted) {
-      result ??= untouched(log);
+    let result = withCallsClosed(await looping, log.state);
+    if (signal.aborted || (outer.failure && opened)) result ??= untouched(log.state);
+    if (result || outer.failure) {
       await outer.delivered();
-      outer.emit({ ...endOf(result, outer.failure), pending: result.pending ?? [] });
+      outer.emit({ ...endOf(result, outer.failure), pending: result?.pending ?? [] });
     }
     await outer.close();
-    if (!outer.failure) return result as RunResult | undefined;
-    const { code, message } = outer.failure;
-    const failed = { ...result, status: "failed", output: undefined };
-    throw Object.defineProperty(new AgentError(code, message, outer.failure), "result", { value: failed });
+    if (outer.failure) throw failedWith(outer.failure, result);
+    return result as RunResult | undefined;
   }
 
   return { run: outer, result: finish() };
 }
 
-function isEmpty({ state }: Log): boolean {
-  return state.last?.from === state.messages.length && state.last.given.size === 0;
-}
-
-/** The result of a run that never began. */
-function untouched({ state }: Log): RunResult {
-  const usage = { input: 0, output: 0 };
-  return {
-    status: "aborted",
-    text: "",
-    messages: closedHistory(state),
-    newMessages: [],
-    pending: waiting(state),
-    usage,
-    steps: 0,
-  };
+function readAsk(input: unknown, { caller, key }: Hosting, reads: Promise<unknown>[]): Ask {
+  if (input === RECOVER) return {};
+  const sender = { caller: caller === undefined ? caller : toJson(caller), key };
+  return isObject(input) && "answers" in input
+    ? { ...sender, answers: toStored(input.answers, reads) }
+    : { ...sender, input: readInput(input, reads) };
 }

@@ -1,133 +1,133 @@
 import type { AgentError } from "../../core/error.ts";
-import { repair } from "../../core/messages/repair.ts";
-import { pendingOf } from "../../core/messages/results.ts";
 import { linkOf, type Run, type Seams } from "../../core/run/run.ts";
 import { start } from "../../core/run/start.ts";
 import { limitReached } from "../../core/run/usage.ts";
 import type { Middleware } from "../../core/types/agent.ts";
-import type { Event, Progress, RunResult } from "../../core/types/events.ts";
+import type { Event } from "../../core/types/events.ts";
 import type { Message } from "../../core/types/messages.ts";
-import { noop } from "../../core/util/abort.ts";
+import { noop, unlessAborted } from "../../core/util/abort.ts";
 import { sendCompacted } from "../compaction/middleware.ts";
-import type { Compacted } from "../compaction/view.ts";
-import type { EndEntry } from "../log/entries.ts";
+import { type Compacted, view } from "../compaction/view.ts";
 import { closedHistory, unstored } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
-import type { RunRecord } from "../log/state.ts";
 import { fromStored } from "./answers.ts";
 import { type Claim, messageEntries } from "./claim.ts";
 import { type Place, watch } from "./place.ts";
-import { openWriter } from "./writer.ts";
+import { type Ended, endOf } from "./result.ts";
+import type { Writer } from "./writer.ts";
 
-export interface Driven {
-  /** The loop's own result, also when it failed; the failure is then on the outer run. */
-  readonly progress: Promise<RunResult | Progress | undefined>;
-  /** The same, once the end is stored, with the results that closing the run added. */
-  readonly stored: Promise<RunResult | Progress | undefined>;
+export interface Driving {
+  readonly place: Place;
+  readonly log: Log;
+  readonly writer: Writer;
+  /** Takes the loop's events and its failure, and gives it its stop. */
+  readonly outer: Run;
+  readonly claimed: Claim;
+  readonly app: unknown;
 }
 
-/** Runs the agent for a claimed run, and writes ahead of it. `outer` takes its events, its failure and its stop. */
-export function drive(
-  place: Place,
-  log: Log,
-  outer: Run,
-  claim: Claim,
-  input: readonly Message[] | undefined,
-  app: unknown,
-): Driven {
-  const { state } = log;
-  const record = state.last as RunRecord;
-  const writer = openWriter(log, record.id, outer.stop);
-  const written = new Set(claim.written);
-  let boundaries = 0;
-
+/** Runs the agent for a claimed run, and writes ahead of it. It never rejects: a failure is left on the outer run. */
+export function drive(driving: Driving): Promise<Ended | undefined> {
+  const { place, log, writer, outer, claimed, app } = driving;
+  const { record, history, input } = claimed;
+  const { boundary, ending } = steering(driving);
   const seams: Seams = {
     session: Object.freeze({ id: place.id }),
-    carryOnFrom: claim.recovers ? record.from : undefined,
-    allowed: (name) => state.allowed.has(name),
+    carryOnFrom: record.recoveries > 0 ? record.from : undefined,
+    allowed: (name) => log.state.allowed.has(name),
     starting: (result) => writer.write({ type: "start", result }),
-    observe(event: Event) {
-      if (event.type === "message" && !written.delete(event.message.id)) {
-        void writer.write({ type: "message", message: event.message });
-      }
-      if (event.type !== "end") outer.emit(event);
-    },
-    // Being announced stores a steered message and takes it off the queue, in one entry.
-    async boundary() {
-      boundaries++;
-      await writer.commit(() => []);
-      await writer.look();
-      return state.steers;
-    },
+    observe: recorder(driving),
+    boundary,
   };
-
-  const finishing: Middleware = {
-    // A steer that lands between the last boundary and the end would otherwise wait for the next run.
-    async run(messages, next, ctx) {
-      for (let given = messages; ; ) {
-        const before = boundaries;
-        const result = await next(given);
-        if (result.status !== "completed" || boundaries === before || limitReached(linkOf(ctx).run)) return result;
-        await writer.commit(({ steers }) => (steers.length > 0 ? [] : [endOf(result)]));
-        if (record.end) return result;
-        given = result.messages;
-      }
-    },
-  };
-  const { compaction } = place;
-  const save = (compacted: Compacted): Promise<void> => writer.write({ type: "compact", compacted });
-  const compacting: Middleware[] = compaction
-    ? [{ model: (request, next) => sendCompacted(request, next, state.compactions.at(-1), save, compaction) }]
-    : [];
+  const options = { ...outer.options, middleware: [ending, ...outer.options.middleware, compacting(driving)] };
+  const given = { history, signal: outer.ctx.signal, app };
 
   if (record.stopped) outer.stop();
   const unwatch = watch(place, () => void writer.look().catch(noop));
-  const options = { ...outer.options, middleware: [finishing, ...outer.options.middleware, ...compacting] };
-  const given = { history: claim.history, signal: outer.ctx.signal, app };
-  const progress = start(options, input ?? { answers: record.answers.map(fromStored) }, given, seams)
+  return start(options, input ?? { answers: record.answers.map(fromStored) }, given, seams)
     .result.catch((error: AgentError) => {
       outer.failure ??= error;
       return error.result;
     })
     .finally(unwatch);
+}
 
-  async function close(result: RunResult | Progress | undefined): Promise<RunResult | Progress | undefined> {
-    let closing: Message[] = [];
-    try {
-      await writer.commit(() => {
-        if (record.end) return [];
-        closing = unstored(state, closedHistory(state));
-        return [...messageEntries(closing), endOf(result as RunResult, outer.failure)];
-      });
-    } catch (error) {
-      if ((error as AgentError).code !== "conflict") await writer.salvage();
-      closing = closedHistory(state).filter(({ id }) =>
-        result?.messages.some((each) => each.id === id && isPlaceholder(each)),
-      );
-      return result && withClosing(result, closing);
-    }
-    for (const message of closing) outer.emit({ type: "message", message });
-    return result && withClosing(result, closing);
+/** Stores the end, after a result for each call that is still owed one. If the store fails, the run stays open. */
+export async function closeRun(writer: Writer, outer: Run, result: Ended | undefined): Promise<void> {
+  let closing: Message[] = [];
+  try {
+    await writer.commit((state) => {
+      closing = unstored(state, closedHistory(state));
+      return [...messageEntries(closing), endOf(result, outer.failure)];
+    });
+  } catch (error) {
+    if ((error as AgentError).code !== "conflict") await writer.salvage();
+    return;
   }
-
-  return { progress, stored: progress.then(close) };
+  for (const message of closing) outer.emit({ type: "message", message });
 }
 
-function isPlaceholder(message: Message): boolean {
-  return message.role === "tool" && message.status === "pending";
+/** Stores each settled message once, and passes the events on. */
+function recorder({ writer, outer, claimed }: Driving): (event: Event) => void {
+  const told = new Map(claimed.history.map((message) => [message.id, message]));
+  const written = new Set(claimed.written);
+  return (event) => {
+    if (event.type === "message") {
+      const { message } = event;
+      if (repeats(message, told.get(message.id))) return;
+      told.set(message.id, message);
+      if (!written.delete(message.id)) void writer.write({ type: "message", message });
+    }
+    if (event.type !== "end") outer.emit(event);
+  };
 }
 
-export function endOf(result: Partial<RunResult> | undefined, failure?: AgentError): EndEntry {
-  const { status = "aborted", usage = { input: 0, output: 0 }, limit } = result ?? {};
-  if (failure) return { type: "end", status: "failed", usage, error: { code: failure.code, message: failure.message } };
-  return { type: "end", status, usage, ...(limit && { limit }) };
+/** A middleware's copy of a message is announced again. Stored again, a pause would reopen an answered approval. */
+function repeats(message: Message, earlier: Message | undefined): boolean {
+  const gist = (each: Message): string =>
+    JSON.stringify(each.role === "tool" && each.status === "pending" ? [each.state] : each);
+  return earlier !== undefined && gist(earlier) === gist(message);
 }
 
-/** A run that was stopped before its pool began has left calls open, and the session has closed them. */
-function withClosing<Result extends Progress>(result: Result, closing: readonly Message[]): Result {
-  if (closing.length === 0) return result;
-  const closed = (message: Message): Message => closing.find(({ id }) => id === message.id) ?? message;
-  const messages = Object.freeze(repair(result.messages.map(closed)));
-  const fresh = new Set([...result.newMessages, ...closing].map(({ id }) => id));
-  return { ...result, messages, newMessages: messages.filter(({ id }) => fresh.has(id)), pending: pendingOf(messages) };
+/** Steered input enters at a boundary. Its `message` entry stores it and takes it off the queue, in one write. */
+function steering({ log, writer }: Driving): { boundary: Seams["boundary"]; ending: Middleware } {
+  let asked = false;
+  return {
+    async boundary() {
+      asked = true;
+      await writer.flush();
+      await writer.look();
+      return log.state.steers;
+    },
+    // A steer that lands between the last boundary and the end would otherwise wait for the next run.
+    ending: {
+      async run(messages, next, ctx) {
+        const { run } = linkOf(ctx);
+        for (let given = messages; ; ) {
+          asked = false;
+          const result = await next(given);
+          if (result?.status !== "completed" || !asked || limitReached(run)) return result;
+          // What a middleware has added is announced later, and must be stored before the end.
+          const whole =
+            result.newMessages?.length > 0 && result.newMessages.every((message) => run.announced.has(message));
+          const end = (): Promise<void> =>
+            writer.commit(({ steers }) => (whole && steers.length === 0 ? [endOf(result)] : []));
+          await unlessAborted(ctx.signal, end).catch(noop);
+          if (ctx.signal.aborted || log.state.steers.length === 0 || writer.ended()) return result;
+          given = result.messages;
+        }
+      },
+    },
+  };
+}
+
+function compacting({ place: { compaction }, log: { state }, writer }: Driving): Middleware {
+  const save = (compacted: Compacted): Promise<void> => writer.write({ type: "compact", compacted });
+  return {
+    model(request, next) {
+      const current = state.compactions.at(-1);
+      if (compaction) return sendCompacted(request, next, current, save, compaction);
+      return next({ ...request, messages: view(request.messages, current) });
+    },
+  };
 }

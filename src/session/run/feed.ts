@@ -12,54 +12,65 @@ export interface Numbered {
 export interface Feed {
   events: Numbered[];
   readonly followers: Set<() => void>;
-  endedAt?: number;
+  /** When it last had a step, a message or its end. */
+  touchedAt: number;
+}
+
+/** Feeds by run id, the least recently touched first. One that is dropped leaves its followers the log. */
+interface Shelf {
+  readonly feeds: Map<string, Feed>;
+  readonly most: number;
+  readonly keepMs: number;
 }
 
 const MAX_EVENTS = 50_000;
-const MAX_ENDED_FEEDS = 1000;
-const KEEP_ENDED_MS = 60_000;
 
-/** By run id. A follower learns that id only from the session's own log, so no feed reaches another conversation. */
-const feeds = /* @__PURE__ */ new Map<string, Feed>();
-const ended = /* @__PURE__ */ new Set<string>();
+// A follower learns a run's id only from the session's own log, so no feed reaches another conversation.
+// A run may die with no end, as when a Worker's request is cancelled, so the live ones are bounded too.
+const live: Shelf = { feeds: /* @__PURE__ */ new Map(), most: 10_000, keepMs: 900_000 };
+const ended: Shelf = { feeds: /* @__PURE__ */ new Map(), most: 1000, keepMs: 60_000 };
 
 export function feedOf(run: string): Feed | undefined {
-  return feeds.get(run);
+  return live.feeds.get(run) ?? ended.feeds.get(run);
 }
 
 /** Gives the function that adds the run's events. */
 export function openFeed(run: string): (event: Event) => void {
-  const feed: Feed = { events: [], followers: new Set() };
+  const feed: Feed = { events: [], followers: new Set(), touchedAt: 0 };
   let seq = 0;
   let settled = 0;
   let room = MAX_EVENTS;
-  feeds.set(run, feed);
+  shelve(live, run, feed);
   return (event) => {
     if (event.type === "message") settled++;
     feed.events.push({ seq: ++seq, settled, event });
     if (feed.events.length > room) {
       // Old pieces go first: the message that they became still says it all.
-      feed.events = feed.events.filter(
-        (each) => each.seq > seq - MAX_EVENTS / 2 || /^(message|step)$/.test(each.event.type),
-      );
+      feed.events = feed.events.filter((each) => each.seq > seq - MAX_EVENTS / 2 || isLandmark(each.event));
       room = feed.events.length + MAX_EVENTS / 2;
     }
-    if (event.type === "end") retire(run, feed);
+    if (isLandmark(event)) shelve(event.type === "end" ? ended : live, run, feed);
     for (const follower of feed.followers) follower();
   };
 }
 
 export function dropFeeds(runs: Iterable<string>): void {
-  for (const run of runs) feeds.delete(run);
+  for (const run of runs) for (const { feeds } of [live, ended]) feeds.delete(run);
 }
 
-/** With no timer, which would keep a process alive, or die with its request in a Worker. */
-function retire(run: string, feed: Feed): void {
-  feed.endedAt = Date.now();
-  ended.add(run);
-  for (const old of ended) {
-    if (ended.size <= MAX_ENDED_FEEDS && (feeds.get(old)?.endedAt ?? 0) > feed.endedAt - KEEP_ENDED_MS) break;
-    ended.delete(old);
-    feeds.delete(old);
+function isLandmark({ type }: Event): boolean {
+  return type === "message" || type === "step" || type === "end";
+}
+
+/** Old feeds go here and not on a timer, which would keep a process alive, or die with its request in a Worker. */
+function shelve(shelf: Shelf, run: string, feed: Feed): void {
+  feed.touchedAt = Date.now();
+  dropFeeds([run]);
+  shelf.feeds.set(run, feed);
+  for (const { feeds, most, keepMs } of [live, ended]) {
+    for (const [old, { touchedAt }] of feeds) {
+      if (feeds.size <= most && touchedAt > feed.touchedAt - keepMs) break;
+      feeds.delete(old);
+    }
   }
 }

@@ -1,3 +1,4 @@
+import { toAgentError } from "../../core/error.ts";
 import type { Options } from "../../core/run/options.ts";
 import type { Store } from "../../core/types/store.ts";
 import type { Cancel } from "../../core/util/abort.ts";
@@ -19,17 +20,27 @@ export interface Place {
 /** What the sessions on one store object share within a process. */
 const sharedBy = /* @__PURE__ */ memo((_: Store) => ({
   lock: localLock(),
+  steering: localLock(),
   /** By session: the last run here that the store failed, and the results that it could not write. */
   stranded: new Map<string, { readonly run: string; readonly entries: readonly Stamped[] }>(),
   watchers: new Map<string, Set<() => void>>(),
 }));
 
-export function locked<T>(
+export async function locked<T>(
   { store, id }: Place,
   work: () => Promise<T>,
   options?: Parameters<Lock>[2],
 ): Promise<T | undefined> {
-  return store.lock ? store.lock(id, work, options) : sharedBy(store).lock(id, work, options);
+  try {
+    return await (store.lock ? store.lock(id, work, options) : sharedBy(store).lock(id, work, options));
+  } catch (error) {
+    throw toAgentError(error, "store", `The store of session ${JSON.stringify(id)}`);
+  }
+}
+
+/** Steers take turns, so that they are stored in the order of the calls however long each write takes. */
+export function inSteeringOrder<T>({ store, id }: Place, work: () => Promise<T>): Promise<T> {
+  return sharedBy(store).steering(id, work) as Promise<T>;
 }
 
 export function strandedIn(store: Store) {
