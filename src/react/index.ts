@@ -1,0 +1,1 @@
+export { useChat } from "./use-chat.ts";

@@ -1,0 +1,61 @@
+import { useInsertionEffect, useMemo, useSyncExternalStore } from "react";
+import { newState } from "../client/state.ts";
+import type { ChatActions, ChatOptions, ChatSnapshot } from "../client/types.ts";
+import { chatOf, join, leave, type User } from "./shared.ts";
+
+const names = [
+  "send",
+  "stop",
+  "steer",
+  "approve",
+  "deny",
+  "answer",
+  "edit",
+  "regenerate",
+  "retry",
+] as const satisfies (keyof ChatActions)[];
+
+/** A chat's snapshot with its actions. Components that name the same conversation share one chat and one stream. */
+export function useChat<App = unknown>(given: ChatOptions<App>): ChatSnapshot & ChatActions {
+  const options = given as ChatOptions;
+  // By the session's id, so that one which is made anew in each render does not reopen the chat.
+  const name = JSON.stringify([options.url, options.id, options.session?.id]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: other options are kept current by the effect below
+  const { user, subscribe, read, initial, actions } = useMemo(() => bind(options.session ?? name, options), [name]);
+  // Before any other effect, which might send.
+  useInsertionEffect(() => {
+    user.options = options;
+  });
+  const snapshot = useSyncExternalStore(subscribe, read, initial);
+  return useMemo(() => ({ ...snapshot, ...actions }), [snapshot, actions]);
+}
+
+function bind(key: unknown, options: ChatOptions) {
+  const user: User = { key, options };
+  const initial = newState().getSnapshot;
+  let mounted = false;
+
+  const act =
+    (name: keyof ChatActions) =>
+    async (...args: unknown[]) => {
+      const snapshot = await (join(user)[name] as (...args: unknown[]) => Promise<ChatSnapshot>)(...args);
+      if (!mounted) leave(user);
+      return snapshot;
+    };
+
+  return {
+    user,
+    initial,
+    read: () => chatOf(user)?.snapshot ?? initial(),
+    actions: Object.fromEntries(names.map((name) => [name, act(name)])) as unknown as ChatActions,
+    subscribe(listener: () => void) {
+      const unsubscribe = join(user).subscribe(listener);
+      mounted = true;
+      return () => {
+        mounted = false;
+        unsubscribe();
+        leave(user);
+      };
+    },
+  };
+}
