@@ -1,0 +1,21 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { compatibilityDate } from "../../support/setup.ts";
+
+const [root, script, desk, persist] = process.argv.slice(2) as [string, string, string, string];
+const { Miniflare } = createRequire(`${root}/`)("miniflare");
+const text = readFileSync(script, "utf8");
+const miniflare = new Miniflare({
+  modules: true,
+  script: text,
+  compatibilityDate,
+  cf: false,
+  host: "127.0.0.1",
+  defaultPersistRoot: persist,
+  durableObjectsPersist: true,
+  bindings: { DESK: desk },
+  ...(text.includes("CONVERSATION")
+    ? { durableObjects: { CONVERSATION: { className: "Conversation", useSQLite: true } } }
+    : { d1Databases: ["DB"] }),
+});
+console.log((await miniflare.ready).port);
