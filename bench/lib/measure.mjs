@@ -4,8 +4,10 @@ import { runtimes } from "./runtimes.mjs";
 const WARM_UP_MS = 800;
 const SAMPLE_MS = 100;
 const ROUNDS = 9;
-/** A slow contender stops early, once it has three samples and has used this much. */
-const ENOUGH_MS = 2500;
+/** A slow peer stops once its samples have taken this long for each round. */
+const PEER_MS = 200;
+/** A run this long is its own warm-up. */
+const LONG_MS = 4000;
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -13,7 +15,7 @@ async function warmUp(trial) {
   const first = await trial.time({ runs: 1 });
   let last = first;
   for (let spent = first.ms; spent < WARM_UP_MS; spent += last.ms) last = await trial.time({ runs: 1 });
-  return { ...first, runs: Math.ceil(SAMPLE_MS / last.ms), samples: [], spent: 0 };
+  return { ...first, runs: Math.ceil(SAMPLE_MS / last.ms), samples: [], spent: 0, isLong: first.ms > LONG_MS };
 }
 
 /**
@@ -30,8 +32,9 @@ export async function compare(specs, rounds = ROUNDS) {
     }
     for (let round = 0; round < rounds; round++) {
       for (const [at, result] of results.entries()) {
-        if (at > 0 && round >= 3 && result.spent > (ENOUGH_MS * rounds) / ROUNDS) continue;
-        const { ms } = await trials[at].time({ runs: result.runs });
+        const isPeer = !["floor", "isolane"].includes(specs[at].contender);
+        if (isPeer && result.spent > PEER_MS * rounds) continue;
+        const { ms } = isPeer && result.isLong && round === 0 ? result : await trials[at].time({ runs: result.runs });
         result.samples.push(ms / result.runs);
         result.spent += ms;
       }
@@ -53,7 +56,7 @@ export async function sample(spec, profile) {
   const trial = runtimes.node(spec);
   try {
     const warm = await warmUp(trial);
-    if (warm.ms > 5000 && !profile) return warm;
+    if (warm.isLong && !profile) return warm;
     const runs = warm.runs * (profile ? 20 : 3);
     const { ms, bytes } = await trial.time({ runs, profile });
     return { ms: ms / runs, bytes };

@@ -24,10 +24,13 @@ export async function createTrial({ create, others }, { workload, protocol, chun
   const replies = script.map((turns) => turns.map((turn, at) => chunksOf(events(turn, at), chunkSize)));
   const unverified = [];
   let seen;
+  // Reused, since the page faults of a new buffer for each request would drown the differences between contenders.
+  let socket = new Uint8Array();
 
   async function fetch(_url, { body }) {
     // A real fetch has to encode the body, which also flattens a string that was built in pieces.
-    seen.bytes += encoder.encode(body).length;
+    if (socket.length < body.length * 3) socket = new Uint8Array(body.length * 6);
+    seen.bytes += encoder.encodeInto(body, socket).written;
     const id = Number(/conversation-(\d+)/.exec(body)[1]);
     const chunks = replies[id][seen.requests[id]++];
     seen.lastBodies[id] = body;
