@@ -116,7 +116,7 @@ export function chatHistory(
     let files: Part[] = [];
     const add = (role: Message["role"], json: string): void => {
       if (!json) return;
-      if (!last || (quirks.mistral && last === "tool" && role !== last && role !== "assistant") say("assistant", "Noted.");
+      if (quirks.mistral && last === "tool" && role !== last && role !== "assistant") say("assistant", "Noted.");
       items.push(json);
       last = role;
     };
