@@ -14,6 +14,8 @@ export interface Feed {
   readonly followers: Set<() => void>;
   /** When it last had a step, a message or its end. */
   touchedAt: number;
+  /** Its session is gone, so a late event must not bring it back. */
+  dropped?: boolean;
 }
 
 /** Feeds by run id, the least recently touched first. One that is dropped leaves its followers the log. */
@@ -49,13 +51,18 @@ export function openFeed(run: string): (event: Event) => void {
       feed.events = feed.events.filter((each) => each.seq > seq - MAX_EVENTS / 2 || isLandmark(each.event));
       room = feed.events.length + MAX_EVENTS / 2;
     }
-    if (isLandmark(event)) shelve(event.type === "end" ? ended : live, run, feed);
+    if (isLandmark(event) && !feed.dropped) shelve(event.type === "end" ? ended : live, run, feed);
     for (const follower of feed.followers) follower();
   };
 }
 
 export function dropFeeds(runs: Iterable<string>): void {
-  for (const run of runs) for (const { feeds } of [live, ended]) feeds.delete(run);
+  for (const run of runs) {
+    const feed = feedOf(run);
+    if (feed) feed.dropped = true;
+    live.feeds.delete(run);
+    ended.feeds.delete(run);
+  }
 }
 
 function isLandmark({ type }: Event): boolean {
@@ -65,7 +72,7 @@ function isLandmark({ type }: Event): boolean {
 /** Old feeds go here and not on a timer, which would keep a process alive, or die with its request in a Worker. */
 function shelve(shelf: Shelf, run: string, feed: Feed): void {
   feed.touchedAt = Date.now();
-  dropFeeds([run]);
+  live.feeds.delete(run);
   shelf.feeds.set(run, feed);
   for (const { feeds, most, keepMs } of [live, ended]) {
     for (const [old, { touchedAt }] of feeds) {

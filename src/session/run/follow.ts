@@ -44,10 +44,12 @@ export async function* follow(
     const first = wanted === undefined ? log.state.last : log.state.runs.get(wanted);
     if (!first) return;
     let [run, cursor] = startOf(log.state, first, after);
+    let feed: Feed | undefined;
     while (!signal?.aborted) {
       const recovery = run.next?.origin === run.origin ? run.next : undefined;
       if (cursor === END && !recovery) return;
-      const feed = recovery ? undefined : feedOf(run.id);
+      // Held on to, since a deletion may drop a feed before its end has been read.
+      feed = recovery ? undefined : (feedOf(run.id) ?? feed);
       const end = recovery ? undefined : endIn(log, run, news.gone(run));
       let batch = feed ? fromFeed(feed, cursor) : [];
       // A feed whose run died here has no end of its own.
@@ -89,7 +91,7 @@ function listen(place: Place, log: Log, signal: AbortSignal | undefined) {
   let checkedAt = Date.now();
   let stoppedAt: number | undefined;
   let followed: Feed | undefined;
-  const box = mailbox(() => wake());
+  const box = mailbox(() => wake(), place.store);
   const post = (): void => box.post();
   const unlisten = onAbort(signal, () => wake());
   const unwatch = watch(place, () => {

@@ -55,7 +55,7 @@ export function nudge({ store, id }: Place): void {
 /** Calls `look` when the log may have grown. It polls even beside `watch`, which misses deletions. */
 export function watch({ store, id, pollMs }: Place, look: () => void): Cancel {
   const { watchers } = sharedBy(store);
-  const box = mailbox(look);
+  const box = mailbox(look, store);
   const post = (): void => box.post();
   const group = watchers.get(id) ?? new Set();
   watchers.set(id, group.add(post));
