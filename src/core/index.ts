@@ -1,7 +1,8 @@
 export { agent } from "./agent.ts";
-export { type BatchEntry, type BatchOptions, batch } from "./compose/batch.ts";
+export { type BatchEntry, type BatchOptions, type BatchProgress, batch } from "./compose/batch.ts";
 export { fallback } from "./compose/fallback.ts";
 export { handoff } from "./compose/handoff.ts";
+export { logger } from "./compose/logger.ts";
 export { subagent } from "./compose/subagent.ts";
 export { AgentError, type ErrorCode } from "./error.ts";
 export { textOf } from "./messages/read.ts";

@@ -1,31 +1,57 @@
 import { optionsOf } from "../agent.ts";
 import { type AgentError, toAgentError } from "../error.ts";
+import { callRules } from "../run/options.ts";
+import { follow } from "../run/run.ts";
 import { start } from "../run/start.ts";
-import type { Agent, Middleware, OptionsArgument, RunOptions } from "../types/agent.ts";
+import { addUsage } from "../run/usage.ts";
+import type { Agent, RunOptions } from "../types/agent.ts";
 import type { Awaitable } from "../types/context.ts";
-import type { Event, RunResult } from "../types/events.ts";
-import type { Input } from "../types/messages.ts";
-import { noop, onAbort, sleep, unlessAborted } from "../util/abort.ts";
-import { aFunction, aNumber, anything, check, demand, isString } from "../util/check.ts";
+import type { RunResult } from "../types/events.ts";
+import type { Input, Usage } from "../types/messages.ts";
+import { noop, onAbort, unlessAborted } from "../util/abort.ts";
+import { aFunction, aNumber, check, demand, isString, type Rule } from "../util/check.ts";
+import { rateLimitBrake } from "./brake.ts";
 
-export type BatchOptions<Item, App> = {
+type RequiredUnless<Optional, Fields> = Optional extends true ? Partial<Fields> : Fields;
+
+/** `input` is demanded unless an item is an input itself, and `options` as soon as the runs need an `app`. */
+export type BatchOptions<Item, App = unknown> = {
   /** Runs in flight at once. Default 4; less than 1 means 1. */
   readonly concurrency?: number;
   /** Stops the runs in flight, which are still yielded, and starts no more. */
   readonly signal?: AbortSignal;
-  /** The input for an item. Default: the item itself. */
-  readonly input?: (item: Item, index: number) => Awaitable<Input>;
-} & (undefined extends App ? Partial<PerItem<Item, App>> : PerItem<Item, App>);
+  /** Called before each entry is yielded. */
+  readonly onProgress?: (progress: BatchProgress) => void;
+} & RequiredUnless<
+  [Item] extends [Input] ? true : false,
+  { readonly input: (item: Item, index: number) => Awaitable<Input> }
+> &
+  RequiredUnless<
+    undefined extends App ? true : false,
+    { readonly options: (item: Item, index: number) => Awaitable<Omit<RunOptions<App>, "output">> }
+  >;
 
-interface PerItem<Item, App> {
-  /** The run options for an item. */
-  readonly options: (item: Item, index: number) => Awaitable<Omit<RunOptions<App>, "output">>;
+export interface BatchProgress {
+  readonly done: number;
+  /** Of `done`, those with an error, or with any status but `completed`. */
+  readonly failed: number;
+  /** Known for an array, a set or a map. */
+  readonly total: number | undefined;
+  /** Of all the runs that have ended. */
+  readonly usage: Usage;
 }
 
 export type BatchEntry<Item, Output> = { readonly index: number; readonly item: Item } & (
   | { readonly result: RunResult<Output>; readonly error?: undefined }
   | { readonly error: AgentError; readonly result?: undefined }
 );
+
+type Rest<Options> = Record<never, never> extends Options ? [options?: Options] : [options: Options];
+
+const anIterable: Rule = [
+  "an array or another iterable",
+  (value) => !isString(value) && (Symbol.asyncIterator in Object(value) || Symbol.iterator in Object(value)),
+];
 
 /**
  * Runs the agent on each item, and yields each as it ends. An item is pulled only when a slot is free, and a slot is
@@ -34,24 +60,33 @@ export type BatchEntry<Item, Output> = { readonly index: number; readonly item: 
 export async function* batch<Item, App = unknown, Output = undefined>(
   agent: Agent<App, Output>,
   items: Iterable<Item> | AsyncIterable<Item>,
-  ...[given]: OptionsArgument<App, BatchOptions<NoInfer<Item>, NoInfer<App>>>
+  ...[given]: Rest<BatchOptions<NoInfer<Item>, NoInfer<App>>>
 ): AsyncGenerator<BatchEntry<Item, Output>, void, undefined> {
   const base = optionsOf(agent, "The first argument of batch()");
-  const settings = { ...given } as BatchOptions<Item, unknown>;
-  check("the options of batch()", settings, {
+  demand("The items of batch()", items, anIterable);
+  const rules = {
     concurrency: aNumber,
-    signal: anything,
+    signal: callRules.signal as Rule,
     input: aFunction,
     options: aFunction,
-  });
-  const source = iteratorOf(items);
+    onProgress: aFunction,
+  };
+  check("the options of batch()", given ?? {}, rules);
+  const settings = { ...given } as BatchOptions<Input>;
+  const source = Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
+  const total = Array.isArray(items)
+    ? items.length
+    : items instanceof Set || items instanceof Map
+      ? items.size
+      : undefined;
   const slots = Math.max(1, Math.floor(settings.concurrency ?? 4));
   const controller = new AbortController();
   const { signal } = controller;
   const brake = rateLimitBrake();
-  const options = { ...base, middleware: [...base.middleware, brake.middleware] };
+  const options = { ...base, middleware: [brake.middleware, ...base.middleware] };
 
   const ended: BatchEntry<Item, Output>[] = [];
+  let usage: Usage | undefined;
   let running = 0;
   let pulled = 0;
   let pulling = false;
@@ -59,21 +94,30 @@ export async function* batch<Item, App = unknown, Output = undefined>(
   let broken: { error: unknown } | undefined;
   let wake = noop;
 
-  async function runItem(item: Item, index: number): Promise<void> {
-    let unwatch = noop;
+  async function runItem(item: Input, index: number): Promise<RunResult> {
+    const prepared = await unlessAborted(signal, async () => ({
+      input: settings.input ? await settings.input(item, index) : item,
+      own: await settings.options?.(item, index),
+    })).catch((error) => {
+      if (!signal.aborted) throw error;
+    });
+    if (!prepared)
+      return { status: "aborted", text: "", messages: [], newMessages: [], pending: [], usage: noUsage(), steps: 0 };
+    const { run, result } = start(options, prepared.input, prepared.own, { observe: brake.observe });
+    follow(run, signal);
+    return result.finally(() => {
+      if (run.usage) usage = addUsage(usage, run.usage);
+    });
+  }
+
+  async function launch(item: Item, index: number): Promise<void> {
+    running++;
     try {
-      const [input, own] = await unlessAborted(signal, () =>
-        Promise.all([settings.input ? settings.input(item, index) : item, settings.options?.(item, index)]),
-      );
-      const { run, result } = start(options, input, own as RunOptions | undefined, { observe: brake.observe });
-      unwatch = onAbort(signal, () => run.stop(undefined, signal.reason));
-      ended.push({ index, item, result: (await result) as RunResult<Output> });
-    } catch (thrown) {
-      const error = toAgentError(thrown, "hook", "Preparing an item");
-      brake.failed(error);
-      ended.push({ index, item, error });
+      const result = (await runItem(item as Input, index)) as RunResult<Output>;
+      ended.push({ index, item, result });
+    } catch (error) {
+      ended.push({ index, item, error: toAgentError(error, "hook", "Preparing an item") });
     }
-    unwatch();
     running--;
     wake();
   }
@@ -83,11 +127,8 @@ export async function* batch<Item, App = unknown, Output = undefined>(
     pulling = true;
     try {
       const next = await unlessAborted(signal, () => source.next());
-      exhausted = next.done === true;
-      if (!next.done) {
-        running++;
-        void runItem(next.value, pulled++);
-      }
+      if (next.done) exhausted = true;
+      else void launch(next.value, pulled++);
     } catch (error) {
       if (!signal.aborted) broken = { error };
     }
@@ -101,12 +142,16 @@ export async function* batch<Item, App = unknown, Output = undefined>(
     });
   const unwatch = onAbort(settings.signal, () => controller.abort(settings.signal?.reason));
   try {
-    while (true) {
+    for (let done = 0, failed = 0; ; ) {
       const more = !exhausted && !broken && !signal.aborted;
       if (more && !pulling && running + ended.length < slots) void pull();
       const entry = ended.shift();
-      if (entry) yield entry;
-      else if (running > 0 || pulling) await woken();
+      if (entry) {
+        done++;
+        if (entry.result?.status !== "completed") failed++;
+        settings.onProgress?.({ done, failed, total, usage: usage ?? noUsage() });
+        yield entry;
+      } else if (running > 0 || pulling) await woken();
       else break;
     }
     // Only now, so that the runs that had begun are not lost with the source.
@@ -115,41 +160,11 @@ export async function* batch<Item, App = unknown, Output = undefined>(
     unwatch();
     controller.abort();
     while (running > 0) await woken();
+    // Not awaited: a source that hangs in `next` would hang here too.
     if (!exhausted) Promise.resolve(source.return?.()).catch(noop);
   }
 }
 
-function iteratorOf<Item>(items: Iterable<Item> | AsyncIterable<Item>): Iterator<Item> | AsyncIterator<Item> {
-  const isIterable = (value: unknown): boolean =>
-    !isString(value) && (Symbol.asyncIterator in Object(value) || Symbol.iterator in Object(value));
-  demand("The items of batch()", items, ["an array or another iterable", isIterable]);
-  return Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
-}
-
-/** When one run is told to wait, every run's next step waits with it. */
-function rateLimitBrake() {
-  let until = 0;
-  const hold = (ms: number): void => {
-    until = Math.max(until, Date.now() + Math.min(ms, 60_000));
-  };
-  const middleware: Middleware = {
-    async model(request, next) {
-      while (Date.now() < until) await sleep(until - Date.now(), request.signal);
-      return next(request);
-    },
-  };
-  return {
-    middleware,
-    observe(event: Event): void {
-      if (event.type === "retry" && event.error.code === "rate-limit") hold(event.delayMs);
-      // A sub-agent's events come wrapped in its call's progress.
-      else if (event.type === "tool-progress" && (event.data as Event | null)?.type === "retry") {
-        const inner = event.data as Partial<Extract<Event, { type: "retry" }>>;
-        if (inner.error?.code === "rate-limit") hold(inner.delayMs ?? 0);
-      }
-    },
-    failed(error: AgentError): void {
-      if (error.code === "rate-limit") hold(error.retryAfterMs ?? 1000);
-    },
-  };
+function noUsage(): Usage {
+  return { input: 0, output: 0 };
 }

@@ -11,14 +11,15 @@ import { demand } from "../util/check.ts";
  * A model that moves to the next when one cannot serve. A run stays with the model that last served it, so it waits
  * for a dead one only once. If all fail, the run's `retries` apply to the whole list.
  */
-export function fallback<App = unknown>(...models: readonly Model<App>[]): Model<App> {
-  if (models.length === 0) throw configError("fallback() needs at least one model.");
-  for (const model of models) demand("Each argument of fallback()", model, aModel);
+export function fallback<App = unknown>(...given: readonly Model<App>[]): Model<App> {
+  if (given.length === 0) throw configError("fallback() needs at least one model.");
+  for (const model of given) demand("Each argument of fallback()", model, aModel);
+  const models = given.flatMap((model) => (model as { [delegates]?: Model[] })[delegates] ?? (model as Model));
   const serving = new WeakMap<Context, number>();
 
   async function generate(request: ModelRequest, emit: Emit): Promise<Reply> {
     // Now, and not on the day that the first model is down.
-    for (const model of models) if (!(delegates in model)) demandPrice(linkOf(request.context).run, model as Model);
+    for (const model of models) demandPrice(linkOf(request.context).run, model);
     const first = serving.get(request.context) ?? 0;
     const errors: AgentError[] = [];
     for (let tried = 0; tried < models.length; tried++) {
@@ -26,7 +27,9 @@ export function fallback<App = unknown>(...models: readonly Model<App>[]): Model
       const previous = errors.at(-1);
       if (previous) emit({ type: "retry", error: failureOf(previous), delayMs: 0 });
       try {
-        const reply = await attempt({ ...request, model: models[at] as Model<App> }, emit);
+        const reply = await attempt({ ...request, model: models[at] as Model }, emit);
+        if (reply.finish === "error")
+          throw new AgentError("provider", `The reply of "${reply.model}" ended in an error.`);
         serving.set(request.context, at);
         return reply;
       } catch (error) {
@@ -45,5 +48,5 @@ export function fallback<App = unknown>(...models: readonly Model<App>[]): Model
 
   const windows = models.flatMap(({ contextWindow }) => contextWindow ?? []);
   const contextWindow = windows.length > 0 ? Math.min(...windows) : undefined;
-  return Object.freeze({ id: models.map(({ id }) => id).join(" | "), contextWindow, generate, [delegates]: true });
+  return Object.freeze({ id: models.map(({ id }) => id).join(" | "), contextWindow, generate, [delegates]: models });
 }

@@ -1,13 +1,12 @@
-import { optionsOf } from "../agent.ts";
+import { callsOf } from "../messages/read.ts";
 import type { Options } from "../run/options.ts";
 import { linkOf, type Preparer, prepare, type Run } from "../run/run.ts";
 import { tool } from "../tools/tool.ts";
 import type { ToolContext } from "../types/context.ts";
 import type { Message } from "../types/messages.ts";
-import type { Schema, SomeTool, Tool } from "../types/tools.ts";
-import { isFunction } from "../util/check.ts";
+import type { Schema, Tool } from "../types/tools.ts";
+import { type AgentRef, resolver } from "./agent-ref.ts";
 import { plainSchema } from "./plain-schema.ts";
-import type { AgentRef } from "./subagent.ts";
 
 export interface HandoffOptions<Input, App> extends Pick<Tool<Input, App>, "description" | "needsApproval"> {
   /** What the model must say as it hands over, such as a reason. Default: nothing. */
@@ -15,52 +14,42 @@ export interface HandoffOptions<Input, App> extends Pick<Tool<Input, App>, "desc
 }
 
 const target: unique symbol = Symbol.for("isolane.handoff");
-type Handoff = SomeTool & { readonly [target]?: () => Options };
 
 /** A tool that passes the conversation itself to another agent. The history alone says whose turn it is. */
 export function handoff<App = unknown, Input = unknown, Output = unknown>(
   next: AgentRef<App, Output>,
   options: HandoffOptions<Input, App>,
 ): Tool<Input, App> {
-  const resolve = (): Options => optionsOf(isFunction(next) ? next() : next, "The first argument of handoff()");
-  if (!isFunction(next)) resolve();
+  const resolve = resolver(next, "The first argument of handoff()");
 
   function execute(_: Input, ctx: ToolContext<App>): string {
+    // An agent that cannot be had fails this call. Once the call is in the history, it would fail every later turn.
     resolve();
-    const { run, job } = linkOf(ctx);
-    const taken = handedOver.get(run);
-    if (taken && taken.reply === job?.messages.at(-1)) throw `the conversation has already gone to "${taken.name}"`;
-    handedOver.set(run, { reply: job?.messages.at(-1), name: job?.call.name });
+    const speaker = current(linkOf(ctx).run.options, ctx.messages);
+    const calls = ctx.messages.slice(-1).flatMap(callsOf);
+    const first = calls.find(({ name }) => targetOf(speaker, name));
+    if (first && first.id !== ctx.callId) throw `only a reply's first handoff counts, and that was "${first.name}"`;
     return "The conversation is handed over. You are now the agent that took it; carry on from here.";
   }
 
-  const definition = { input: plainSchema({}) as Schema<Input>, ...options, execute, idempotent: true };
-  return tool({ ...definition, [target]: resolve, [prepare]: takeOver } as Tool<Input, App>);
+  const input = options?.input ?? plainSchema({});
+  const definition = { ...options, input, execute, idempotent: true, [target]: resolve, [prepare]: takeOver };
+  return tool(definition as Tool<Input, App>);
 }
 
-/** The last handoff of each run, so that a second one in the same reply is told that it came too late. */
-const handedOver = /* @__PURE__ */ new WeakMap<Run, { reply?: Message; name?: string }>();
+function targetOf({ tools }: Options, name: string): (() => Options) | undefined {
+  return (tools[name] as { [target]?: () => Options } | undefined)?.[target];
+}
 
-/** Follows the handoffs in the history, from the run's own agent on. The first in each reply counts. */
+/** Follows the handoffs in the history, from the run's own agent on. */
 function current(root: Options, messages: readonly Message[]): Options {
-  let options = root;
-  let moved = false;
+  let next = root;
+  let speaker = root;
   for (const message of messages) {
-    if (message.role !== "tool") moved = false;
-    else if (!moved && message.status === "ok") {
-      const next = (options.tools[message.name] as Handoff | undefined)?.[target]?.();
-      if (!next) continue;
-      moved = true;
-      // Back with the first agent, the run's overrides of it hold again.
-      options =
-        next.model === root.model && next.instructions === root.instructions && sameTools(next, root) ? root : next;
-    }
+    if (message.role !== "tool") speaker = next;
+    else if (message.status === "ok") next = targetOf(speaker, message.name)?.() ?? next;
   }
-  return options;
-}
-
-function sameTools(agent: Options, root: Options): boolean {
-  return Object.entries(agent.tools).every(([name, { execute }]) => root.tools[name]?.execute === execute);
+  return next;
 }
 
 /** The next agent brings its model, instructions, tools and settings. The run's limits and guards stay, beside its own. */
@@ -69,6 +58,7 @@ function takeOver(root: Options, _: Run, messages: readonly Message[]): Options 
   if (next === root) return root;
   // Middleware that adds tools belongs to its agent, as tools do.
   const guards = root.middleware.filter((each) => !(each as Preparer)[prepare]);
+  const approvals = [...new Set([root.needsApproval, next.needsApproval])];
   return {
     ...root,
     model: next.model,
@@ -78,7 +68,6 @@ function takeOver(root: Options, _: Run, messages: readonly Message[]): Options 
     toolTimeoutMs: next.toolTimeoutMs ?? root.toolTimeoutMs,
     headers: Object.freeze({ ...next.headers, ...root.headers }),
     middleware: [...new Set([...guards, ...next.middleware])],
-    needsApproval: async (call, ctx) =>
-      Boolean((await root.needsApproval?.(call, ctx)) || (await next.needsApproval?.(call, ctx))),
+    needsApproval: async (call, ctx) => (await Promise.all(approvals.map((asks) => asks?.(call, ctx)))).some(Boolean),
   };
 }

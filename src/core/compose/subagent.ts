@@ -1,4 +1,3 @@
-import { optionsOf } from "../agent.ts";
 import { AgentError } from "../error.ts";
 import { textOf } from "../messages/read.ts";
 import { linkOf, type Seams } from "../run/run.ts";
@@ -7,31 +6,29 @@ import { lineage } from "../run/usage.ts";
 import type { Job } from "../tools/call.ts";
 import type { Returned } from "../tools/returned.ts";
 import { resultBrand, tool } from "../tools/tool.ts";
-import type { Agent } from "../types/agent.ts";
 import type { ToolContext } from "../types/context.ts";
 import type { Event, Progress, RunResult } from "../types/events.ts";
 import type { Json, Message, Pending } from "../types/messages.ts";
 import type { Schema, Tool } from "../types/tools.ts";
-import { aCount, demand, isFunction, isString } from "../util/check.ts";
+import { aCount, demand, isString } from "../util/check.ts";
 import { toJson } from "../util/json.ts";
+import { type AgentRef, resolver } from "./agent-ref.ts";
+import { inherit } from "./inherit.ts";
 import { plainSchema } from "./plain-schema.ts";
 
 export interface SubagentOptions<Input, App> extends Omit<Tool<Input, App>, "input" | "execute" | "idempotent"> {
   /** Default `{ task: string }`, where the bare task is the child's prompt. Any other input is sent as JSON. */
   readonly input?: Schema<Input>;
-  /** How many levels of sub-agents there may be, this one included. Default 4. */
+  /** The deepest level at which this tool starts a child, where a child of the top run is 1. Default 4. */
   readonly maxDepth?: number;
 }
-
-/** An agent, or a function that gives it, for agents that refer to each other. */
-export type AgentRef<App, Output = unknown> = Agent<App, Output> | (() => Agent<App, Output>);
 
 /** A tool that gives its input to another agent, in a conversation of that call's own, and returns the answer. */
 export function subagent<App = unknown, Input = { task: string }, Output = unknown>(
   child: AgentRef<App, Output>,
   options: SubagentOptions<Input, App>,
 ): Tool<Input, App> {
-  if (!isFunction(child)) optionsOf(child, "The first argument of subagent()");
+  const resolve = resolver(child, "The first argument of subagent()");
   const { input, maxDepth = 4, ...rest } = options ?? {};
   demand("maxDepth", maxDepth, aCount(1));
 
@@ -40,28 +37,31 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
     if (lineage(parent).length > maxDepth) {
       return ended("error", `[error: sub-agents may go only ${maxDepth} levels deep. Do this task yourself]`);
     }
-    const base = optionsOf(isFunction(child) ? child() : child, "The first argument of subagent()");
+    const { starting, allowed } = parent.seams;
     const seams: Seams = {
       session: ctx.session,
       parent: { run: parent, callId: ctx.callId },
       observe: (event) => ctx.emit(withoutState(event)),
-      allowed: (name) => parent.seams.allowed?.(`${job.call.name}/${name}`) ?? false,
+      allowed: (name) => allowed?.(`${job.call.name}/${name}`) ?? false,
+      // A write is how a session's run learns that it was taken over, and then its children must start no tool either.
+      starting: starting && (() => starting(job.id)),
     };
     const history = job.pause?.saved as Message[] | undefined;
     const answers = job.answers?.map((answer) => ({ ...answer, callId: answer.callId.slice(ctx.callId.length + 1) }));
     const prompt = input ? (isString(given) ? given : JSON.stringify(toJson(given))) : (given as { task: string }).task;
-    // Shorter than the parent's, so that the child has settled, and cleared its timers, by the time the parent gives up.
-    const abortGraceMs = Math.min(base.abortGraceMs, parent.options.abortGraceMs * 0.8);
     try {
+      const base = inherit(resolve(), parent.options);
+      // Shorter than the parent's, so that the child has settled, and cleared its timers, when the parent gives up.
+      const abortGraceMs = Math.min(base.abortGraceMs, parent.options.abortGraceMs * 0.8);
       const overrides = { history, signal: ctx.signal, app: ctx.app, abortGraceMs };
       return report(await start(base, history ? { answers } : prompt, overrides, seams).result, job, ctx.signal);
     } catch (error) {
       if (!(error instanceof AgentError)) throw error;
-      // A mistake in the program is not for the parent's model to work around.
-      if (error.code === "config") parent.stop(error);
+      // A mistake in the program is not for the parent's model to work around. `runTools` has no model, and never rejects.
+      if (error.code === "config" && parent.options.model) parent.stop(error);
       // A provider's own words are for the model. The server keeps a part that is marked `private` from pages.
       const reason = { type: "text", text: ` ${error.message}`, private: true } as const;
-      return ended("error", [`[error: the sub-agent failed (${error.code})]`, reason, workSoFar(error.result)]);
+      return ended("error", [`[error: the sub-agent failed (${error.code})]`, reason, ...workSoFar(error.result)]);
     }
   }
 
@@ -70,7 +70,10 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
 }
 
 function report(result: RunResult, job: Job, signal: AbortSignal): unknown {
-  if (result.status === "completed") return result.output === undefined ? result.text : result.output;
+  if (result.status === "completed") {
+    // A child that a tool ended may have said nothing itself.
+    return result.output === undefined ? result.text || textOf(result.messages.at(-1)) : result.output;
+  }
   if (result.status === "paused") {
     const pending = result.pending.map(
       ({ type, call, via = [] }): Pending => ({
@@ -83,26 +86,24 @@ function report(result: RunResult, job: Job, signal: AbortSignal): unknown {
     return { ...ended("pending", note), state: { pending, saved: result.messages as unknown as Json } };
   }
   if (signal.aborted) {
-    return ended(
-      "abandoned",
-      `[abandoned: the sub-agent was stopped, and its work may have taken effect]${workSoFar(result)}`,
-    );
+    const note = "[abandoned: the sub-agent was stopped, and its work may have taken effect]";
+    return ended("abandoned", [note, ...workSoFar(result)]);
   }
-  const reason = result.status === "limit" ? `reached its ${result.limit} limit` : result.status;
-  return ended("error", `[error: the sub-agent did not finish: it ${reason}]${workSoFar(result)}`);
+  const reason = result.status === "limit" ? `it reached its ${result.limit} limit` : result.status;
+  return ended("error", [`[error: the sub-agent did not finish: ${reason}]`, ...workSoFar(result)]);
 }
 
 function ended(status: Returned["status"], content: Returned["content"]): Returned {
   return { [resultBrand]: true, status, content };
 }
 
-function workSoFar(progress: Progress | undefined): string {
-  const said =
-    progress?.messages
-      .filter(({ role }) => role === "assistant")
-      .map(textOf)
-      .filter(Boolean) ?? [];
-  return said.length > 0 ? `\nWhat it had written:\n${said.join("\n")}` : "";
+/** With the calls, since a parent that tries again would repeat their effects. */
+function workSoFar(progress: Progress | undefined): string[] {
+  const lines = (progress?.messages ?? []).flatMap((message) => {
+    if (message.role === "tool") return `(called ${message.name}: ${message.status})`;
+    return (message.role === "assistant" && textOf(message)) || [];
+  });
+  return lines.length > 0 ? [`\nIts work so far:\n${lines.join("\n")}`] : [];
 }
 
 /** Progress goes to pages, and a message's `state` is not for them. */
