@@ -1,0 +1,2 @@
+export type { SkillFile, SkillSource } from "./catalog.ts";
+export { skills } from "./middleware.ts";

@@ -1,0 +1,55 @@
+import { plainSchema } from "../core/compose/plain-schema.ts";
+import { tool } from "../core/tools/tool.ts";
+import type { FileData } from "../core/types/messages.ts";
+import type { Tools } from "../core/types/tools.ts";
+import { demand, isFunction, isString } from "../core/util/check.ts";
+import { aFile, keyOf, type Skill } from "./catalog.ts";
+
+export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
+  const name = { type: "string", description: "The skill's name, as it is listed." };
+  const path = { type: "string", description: "The file's path, as load_skill lists it." };
+  const listed = (map: ReadonlyMap<string, unknown>): string => [...map.keys()].join(", ") || "none";
+
+  function find(wanted: string): Skill {
+    const skill = catalog.get(wanted.trim().toLowerCase().normalize());
+    if (!skill) throw `there is no skill "${wanted}". The skills are: ${listed(catalog)}`;
+    return skill;
+  }
+
+  const load_skill = tool({
+    description: "Gives a skill's full instructions.",
+    input: plainSchema({ name }),
+    idempotent: true,
+    execute(input) {
+      const { body, description, files } = find(input.name);
+      return (body || description) + (files.size > 0 ? `\n\nFiles, for read_skill_file: ${listed(files)}` : "");
+    },
+  });
+
+  const read_skill_file = tool({
+    description: "Gives one of a skill's files.",
+    input: plainSchema({ name, path }),
+    idempotent: true,
+    async execute(input, ctx) {
+      const { name, files } = find(input.name);
+      const file = files.get(keyOf(input.path));
+      if (file === undefined) throw `"${name}" has no file "${input.path}". Its files are: ${listed(files)}`;
+      const content = (isFunction(file) ? await file(ctx) : file) as string | FileData;
+      demand(`The file "${input.path}"`, content, aFile);
+      return isString(content) ? content : asTextIfItIs(content);
+    },
+  });
+
+  return [...catalog.values()].some(({ files }) => files.size > 0) ? { load_skill, read_skill_file } : { load_skill };
+}
+
+/** A folder that was read as bytes holds mostly text, which every model can take. */
+async function asTextIfItIs(data: FileData): Promise<string | FileData> {
+  const bytes = "arrayBuffer" in data ? await data.arrayBuffer() : data;
+  try {
+    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
+    return text.startsWith("%PDF-") || text.includes("\0") ? data : text;
+  } catch {
+    return data;
+  }
+}

@@ -1,0 +1,178 @@
+import { agent, handoff, textOf } from "isolane";
+import { skills } from "isolane/skills";
+import { describe, expect, test, vi } from "vitest";
+import {
+  about,
+  act,
+  calling,
+  echoing,
+  onWire,
+  protocols,
+  rejection,
+  resultsOf,
+  resultTexts,
+  scripted,
+  statusesOf,
+} from "../compose/kit.ts";
+
+const skill = (name, description = `About ${name}.`) =>
+  `---\nname: ${name}\ndescription: ${description}\n---\n\n# ${name}\n\nSteps.\n`;
+const load = (name) => ({ name: "load_skill", input: { name } });
+const read = (path, name = "pdf") => ({ name: "read_skill_file", input: { name, path } });
+const toolNames = (request) => request.tools.map(({ name }) => name);
+
+async function use(sources, calls, options = {}) {
+  const { bot, model } = echoing({ calls }, { instructions: "Be brief.", middleware: [skills(sources)] });
+  return { result: await bot.run("Go", options), requests: model.requests };
+}
+
+test("a skill costs one line until it is loaded, and the prompt never changes", async () => {
+  const { result, requests } = await use([skill("pdf"), skill("csv")], [load("csv")]);
+  expect(requests[0].instructions).toMatch(/^Be brief\.\n\n.*load_skill.*\n- pdf: About pdf\.\n- csv: About csv\.$/);
+  expect(toolNames(requests[0])).toEqual(["load_skill"]);
+  expect(result.text).toBe("# csv\n\nSteps.");
+  expect(requests[1]).toMatchObject({ instructions: requests[0].instructions, tools: requests[0].tools });
+});
+
+test("an unknown name lists the real ones", async () => {
+  const { result } = await use([skill("pdf"), skill("csv")], [load("constructor")]);
+  expect(statusesOf(result)).toEqual(["error"]);
+  expect(result.text).toContain("The skills are: pdf, csv");
+});
+
+test("no skills add nothing", async () => {
+  expect((await use([], [])).requests[0]).toMatchObject({ instructions: "Be brief.", tools: [] });
+});
+
+describe("files", () => {
+  test("are listed on loading, and a function is called only for a read", async () => {
+    const lazy = vi.fn(async (ctx) => `for ${ctx.app}`);
+    const sources = [{ text: skill("pdf"), files: { "references\\a.md": "A", "./b.md": lazy } }];
+    expect((await use(sources, [load("pdf")])).result.text).toContain("references/a.md, b.md");
+    expect(lazy).not.toHaveBeenCalled();
+    expect((await use(sources, [read("./references/a.md"), read("b.md")], { app: "ann" })).result.text).toBe(
+      "A+for ann",
+    );
+  });
+
+  test("are found by their key alone", async () => {
+    const sources = [
+      { text: skill("pdf"), files: { "a.md": "A" } },
+      { text: skill("csv"), files: { "b.md": "B" } },
+    ];
+    const { result } = await use(
+      sources,
+      ["../csv/b.md", "b.md", "__proto__", ""].map((path) => read(path)),
+    );
+    expect(resultTexts(result)).toEqual(Array(4).fill(expect.stringMatching(/has no file.*Its files are: a\.md\]$/)));
+  });
+
+  test("give text where they hold text, a file where not, and an error where they fail", async () => {
+    const bytes = (text) => new TextEncoder().encode(text);
+    const files = {
+      text: bytes("\uFEFFé"),
+      blob: new Blob(["B"]),
+      png: new Uint8Array([0x89, 0x50, 0x4e, 0x47, 13, 10]),
+      pdf: bytes("%PDF-1.4"),
+      gone: () => Promise.reject(new Error("Gone")),
+      nothing: () => undefined,
+    };
+    const { result } = await use(
+      [{ text: skill("pdf"), files }],
+      Object.keys(files).map((path) => read(path)),
+    );
+    const got = resultsOf(result).map((message) =>
+      message.status === "ok" ? (message.content[0].mediaType ?? textOf(message)) : message.status,
+    );
+    expect(got).toEqual(["é", "B", "image/png", "application/pdf", "error", "error"]);
+  });
+});
+
+describe("a SKILL.md", () => {
+  const words = "Use when: a form is filled.";
+  const clean = skill("pdf", JSON.stringify(words));
+
+  test.each(
+    Object.entries({
+      "double quotes": clean,
+      "Windows line ends and a byte-order mark": `\uFEFF${clean.replaceAll("\n", "\r\n")}`,
+      "no-break spaces": clean.replaceAll(" ", "\u00a0").replace("#\u00a0", "# "),
+      "old Mac line ends": clean.replaceAll("\n", "\r"),
+      "single quotes": skill("pdf", `'${words}'`).replace("name: pdf", "name: 'pdf'"),
+      "a folded description": skill("pdf", ">\n  Use when:\n  a form is filled."),
+      "a literal description": skill("pdf", "|\n  Use when:\n  a form is filled."),
+      "a bare colon": skill("pdf", words),
+      "a bare colon over two lines": skill("pdf", "Use when: a form\n  is filled."),
+      "blank lines and trailing spaces": `\n\n${clean.replaceAll("---", "---  ")}`,
+      "comments and other fields": clean.replace("name:", "# Note\nlicense: MIT\nmetadata:\n  name: other\nname:"),
+    }),
+  )("with %s reads like a clean one", async (_, text) => {
+    const { result, requests } = await use([text], [load("pdf")]);
+    expect(requests[0].instructions.split("\n").at(-1)).toBe(`- pdf: ${words}`);
+    expect(result.text).toBe("# pdf\n\nSteps.");
+  });
+
+  test("may be named by digits, and have rules in its body", async () => {
+    expect((await use([`${skill("2048")}---\nMore`], [load("2048")])).result.text).toBe("# 2048\n\nSteps.\n---\nMore");
+  });
+
+  test.each([
+    ["# Forms\nSteps.", /skills\[1\] \("# Forms"\) has no front matter/],
+    ["./pdf/SKILL.md", /Pass the text/],
+    ["---\nname: pdf\n", /skills\[1\] \("pdf"\).*never ends/],
+    ["---\nname: pdf\n---", /\("pdf"\) needs "description/],
+    ["---\n---", /needs "name/],
+    ["---\nname: pdf\nname: csv\ndescription: x\n---", /not valid YAML.*line 3/],
+    [skill("pdf", "[a, b]"), /needs "description/],
+    [skill("pdf", "x".repeat(1025)), /over 1024/],
+    ...["PDF", "a--b", "a b", "a-", "x".repeat(65)].map((name) => [skill(name), /lower-case/]),
+    [[...skill("pdf")].join("\0"), /UTF-16/],
+    [skill("good"), /Two skills are named "good"/],
+    [new Uint8Array(1), /skills\[1\] must be the text/],
+    [{ text: skill("pdf"), files: { a: 1 } }, /"a" of the skill "pdf"/],
+  ])("that is broken is named, case %#", (source, message) => {
+    expect(() => skills([skill("good"), source as any])).toThrow(
+      expect.objectContaining({ code: "config", message: expect.stringMatching(message) }),
+    );
+  });
+});
+
+test("a run's skills join its agent's, and one list given twice counts once", async () => {
+  const more = skills([skill("csv")]);
+  const { result, requests } = await use([skill("pdf")], [load("pdf"), load("csv")], { middleware: [more, more] });
+  expect(statusesOf(result)).toEqual(["ok", "ok"]);
+  expect(requests[0].instructions.match(/^- \w+/gm)).toEqual(["- pdf", "- csv"]);
+});
+
+test("a tool of the same name is not replaced in silence", async () => {
+  expect((await rejection(use([skill("pdf")], [], { tools: { load_skill: act() } }))).message).toContain(
+    '"load_skill"',
+  );
+});
+
+test("loading can wait for approval", async () => {
+  const { bot } = echoing(
+    { calls: [load("pdf")] },
+    { middleware: [skills([skill("pdf")])], needsApproval: () => true },
+  );
+  const { pending, messages } = await bot.run("Go");
+  expect((await bot.resume([{ callId: pending[0].call.id, approved: true }], { history: messages })).text).toContain(
+    "Steps.",
+  );
+});
+
+test("skills change hands with a handoff", async () => {
+  const next = scripted([{ calls: [load("csv"), load("pdf")] }, "Done"], { middleware: [skills([skill("csv")])] });
+  const { bot } = scripted([calling("next")], {
+    tools: { next: handoff(next.bot, about) },
+    middleware: [skills([skill("pdf")])],
+  });
+  expect(statusesOf(await bot.run("Go"))).toEqual(["ok", "ok", "error"]);
+  expect(next.model.requests[0].instructions).not.toContain("pdf");
+});
+
+test.each(protocols)("%s accepts the tools", async (protocol) => {
+  const { fake, model } = onWire(protocol, [{ calls: [read("a")] }, "Done"]);
+  const result = await agent({ model, middleware: [skills([{ text: skill("pdf"), files: { a: "A" } }])] }).run("Go");
+  expect([fake.refusals, resultTexts(result)]).toEqual([[], ["A"]]);
+});
