@@ -1,0 +1,97 @@
+import {
+  type Attributes,
+  type Context,
+  context,
+  type Span,
+  type SpanKind,
+  SpanStatusCode,
+  type Tracer,
+  trace,
+} from "@opentelemetry/api";
+import type { Run } from "../core/run/run.ts";
+import type { RunResult } from "../core/types/events.ts";
+import { usageAttributes } from "./attributes.ts";
+
+/** The spans of one run. */
+export interface Tree {
+  readonly root: Span;
+  /** The context of the run's span, and so the parent of the others. */
+  readonly context: Context;
+  /** By call id, for the sub-agents that hang under them. */
+  readonly calls: Map<string, { readonly name: string; readonly context: Context }>;
+  /** What the run's `next` last gave. */
+  result?: RunResult;
+  /** Does `work` in a span under the run's. The span ends with the work, or with the run if the work hangs. */
+  within<T>(
+    name: string,
+    kind: SpanKind,
+    attributes: Attributes,
+    work: (span: Span, context: Context) => Promise<T>,
+  ): Promise<T>;
+}
+
+export function markFailed(span: Span, type: string, message?: string): void {
+  span.setAttribute("error.type", type).setStatus({ code: SpanStatusCode.ERROR, message });
+}
+
+/** Opens the run's span, which ends when the run closes, however that comes about. */
+export function openTree(
+  run: Run,
+  tracer: Tracer,
+  parent: Context,
+  name: string,
+  attributes: Attributes,
+  recordContent: boolean,
+): Tree {
+  const root = tracer.startSpan(name, { attributes }, parent);
+  const open = new Set<Span>([root]);
+  // An error's words may quote the conversation.
+  const fail = (span: Span, error: unknown): void => {
+    const { code, name, message } = Object(error) as Partial<Error & { code: unknown }>;
+    markFailed(span, typeof code === "string" ? code : (name ?? "_OTHER"), recordContent ? message : undefined);
+  };
+
+  function close(): void {
+    if (!open.delete(root)) return;
+    for (const span of open) {
+      markFailed(span, "abandoned");
+      span.end();
+    }
+    open.clear();
+    // With neither, the tree began in the middle of the run, after a handoff, and the status is unknown.
+    const { status = run.ctx.signal.aborted ? "aborted" : undefined, limit } = tree.result ?? run.outcome ?? {};
+    root.setAttributes({
+      ...usageAttributes(run.usage),
+      "isolane.status": run.failure ? "failed" : status,
+      "isolane.limit": limit,
+    });
+    if (run.failure) fail(root, run.failure);
+    else if (status === "limit" || status === "refused") markFailed(root, status);
+    root.end();
+  }
+
+  const tree: Tree = {
+    root,
+    context: trace.setSpan(parent, root),
+    calls: new Map(),
+    async within(name, kind, attributes, work) {
+      const span = tracer.startSpan(name, { kind, attributes }, tree.context);
+      const own = trace.setSpan(tree.context, span);
+      open.add(span);
+      try {
+        // Nothing here depends on a context manager. Where there is one, the app's own spans nest too.
+        return await context.with(own, () => work(span, own));
+      } catch (error) {
+        if (open.has(span) && run.ctx.signal.aborted) span.setAttribute("isolane.status", "aborted");
+        else if (open.has(span)) fail(span, error);
+        throw error;
+      } finally {
+        if (open.delete(span)) span.end();
+      }
+    },
+  };
+  run.cleanups.push(close);
+  // An outer middleware that outlasts a stop gets here when the run has closed already.
+  void run.overdue.then(close);
+  return tree;
+}
