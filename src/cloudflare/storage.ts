@@ -2,6 +2,7 @@ import type { Store } from "../core/types/store.ts";
 import type { Send } from "../server/command.ts";
 import { type DurableObjectStorageLike, durableObjectSql } from "../session/stores/durable-object-sql.ts";
 import { localLock } from "../session/stores/local-lock.ts";
+import { oneContext } from "../session/stores/mailbox.ts";
 import { sqlStore } from "../session/stores/sql.ts";
 
 /** The part of a Durable Object's `ctx.storage` that isolane uses. */
@@ -45,6 +46,7 @@ export function objectStore(storage: Storage): Store & Required<Pick<Store, "lis
     list: async (page) => (hasTable(storage, table) ? store.list(page) : []),
     delete: () => storage.deleteAll(),
     lock: localLock(),
+    ...{ [oneContext]: true },
   };
 }
 
