@@ -22,7 +22,7 @@ export interface RunRecord {
   /** Stored, and not yet turned into a result. */
   answers: readonly StoredAnswer[];
   /** Every answer that its work was given, as JSON. */
-  readonly given: ReadonlySet<string>;
+  readonly given: readonly string[];
   stopped: boolean;
   end?: EndEntry;
   /** The run that took over before it ended. */
@@ -90,7 +90,7 @@ function beginRun(state: State, { run: id, recovers, answers, allow = [], caller
     settled: [],
     started: new Set(cutOff?.started),
     answers: [...(cutOff?.answers ?? []), ...(answers ?? [])],
-    given: new Set([...(cutOff?.given ?? []), ...(answers ?? []).map((answer) => JSON.stringify(answer))]),
+    given: (cutOff?.given ?? []).concat(answers?.map((answer) => JSON.stringify(answer)) ?? []),
     stopped: cutOff?.stopped ?? false,
   };
   if (open) open.next = run;

@@ -88,10 +88,10 @@ function planCarryOn(log: Log, entry: RunEntry, given: readonly StoredAnswer[] |
   const open = openRunOf(state);
   if (!given && !open) return { entries: [] };
   // Cut off before its input was stored, a run has left nothing to carry on.
-  if (!given && open?.from === state.messages.length && open.given.size === 0) return { entries: [endOf()] };
+  if (!given && open?.from === state.messages.length && open.given.length === 0) return { entries: [endOf()] };
   // Only a run that is known to be dead may be taken over by a repeat of its own answers.
   const dead = open && (store.lock || strandedIn(store).get(log.id)?.run === open.id);
-  const answers = dead ? given?.filter((answer) => !open.given.has(JSON.stringify(answer))) : given;
+  const answers = dead ? given?.filter((answer) => !open.given.includes(JSON.stringify(answer))) : given;
   const allow = answers && checked(log, answers);
   if (state.messages.length === 0) throw configError(NOTHING_TO_SEND);
   return {

@@ -105,6 +105,10 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
     work.catch(noop);
     finished = true;
     let result = withCallsClosed(await looping, log.state);
+    // The store was given up on, so it may never hold the pause or the answer that the loop came to.
+    if (result && signal.aborted && !log.state.runs.get(runId)?.end) {
+      result = { ...result, status: "aborted", output: undefined, limit: undefined };
+    }
     if (signal.aborted || (outer.failure && opened)) result ??= untouched(log.state);
     if (result || outer.failure) {
       await outer.delivered();
