@@ -3,6 +3,7 @@ import { AgentError, batch, subagent, textOf } from "isolane";
 import { expect, test, vi } from "vitest";
 import {
   about,
+  calling,
   collect,
   delegating,
   echoing,
@@ -112,11 +113,12 @@ test.each([
   const all = collect(batch(bot, ["a", "b", "c", "d"], { concurrency: 2 }));
   await pass();
   const before = leaf.model.requests.length;
-  other.open("ok");
+  // A call, so that this run wants another step.
+  other.open(calling("t"));
   await pass(4999);
   expect(leaf.model.requests).toHaveLength(before);
   expect(await finish(all)).toHaveLength(4);
-  expect(leaf.model.requests).toHaveLength(retries ? 5 : 4);
+  expect(leaf.model.requests).toHaveLength(retries ? 6 : 5);
 });
 
 test("an abort yields the runs in flight as aborted, and starts no more", async () => {
