@@ -14,6 +14,7 @@ export type ErrorCode =
   | "hook"
   | "conflict"
   | "store"
+  | "recovery"
   | "mcp"
   | (string & {});
 
