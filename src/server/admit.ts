@@ -84,8 +84,12 @@ export async function admit(conversation: Conversation, send: Send, onQueued: ()
   detach(conversation, hosted);
 
   while (!(await settlesWithin(longer(), hosted.accepted))) {
-    // A read that fails decides nothing. A send that is joined or refused here does nothing when its turn comes.
-    const run = await findRun().catch((error) => (error instanceof Refusal ? Promise.reject(error) : undefined));
+    const run = await findRun().catch((error) => {
+      // A read that fails decides nothing. A refused answer must not take effect when its turn comes.
+      if (!(error instanceof Refusal)) return undefined;
+      withdraw.abort();
+      throw error;
+    });
     if (run) return run;
     if (openRunOf(log.state)) onQueued();
   }

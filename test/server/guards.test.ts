@@ -164,13 +164,14 @@ test("with editInputs, an approval may change the input", async () => {
 });
 
 test("of two approvals at once, the loser gets its 409 while the tool still runs", async () => {
-  const { chat, gate, ran, idle, errors } = setUp();
+  const { chat, gate, ran, idle, errors } = setUp({ maxQueued: 1 });
   const answer = { callId: await pause(chat, "wire"), approved: true };
   const replies = await Promise.all([chat.answer(answer), chat.answer(answer)]);
   expect(replies.map(({ status }) => status).sort()).toEqual([200, 409]);
+  // The loser has left the queue.
+  await expect.poll(async () => (await chat.send("thanks")).status).toBe(200);
   gate.resolve();
   await idle();
-  await eventsOf(chat.send("thanks"));
   expect(await refusal(chat.answer(answer))).toEqual([409, "conflict"]);
   expect([ran.length, errors]).toEqual([1, []]);
   expect(outline((await chat.standing()).messages).filter((line) => line.startsWith("tool"))).toEqual(["tool: ok"]);
