@@ -1,0 +1,19 @@
+import type { Model, Price } from "isolane";
+import { anthropic } from "isolane/anthropic";
+import { gemini } from "isolane/gemini";
+import { openaiChat } from "isolane/openai";
+import type { Provider } from "./catalog.ts";
+
+export interface Account {
+  readonly provider: Provider;
+  readonly model: string;
+  readonly apiKey?: string;
+  readonly baseURL?: string;
+  readonly price?: Price;
+}
+
+export function modelOf({ provider, model, apiKey, baseURL, price }: Account): Model {
+  const options = { apiKey, baseURL: baseURL || undefined, price };
+  if (provider === "anthropic") return anthropic(model, { ...options, browser: "document" in globalThis });
+  return provider === "gemini" ? gemini(model, options) : openaiChat(model, options);
+}
