@@ -124,11 +124,7 @@ export function create(setup, loop = chat) {
   return (prompt, onText) => loop(setup, prompt, onText);
 }
 
-export const others = {
-  responses: async () => responses,
-  anthropic: async () => anthropic,
-  gemini: async () => gemini,
-};
+export const others = { responses, anthropic, gemini };
 
 export function guarded(setup) {
   const messages = [];

@@ -20,12 +20,6 @@ export function create(setup, adapter) {
   };
 }
 
-export const others = {
-  responses: async () => (await import("isolane/openai")).openaiResponses,
-  anthropic: async () => (await import("isolane/anthropic")).anthropic,
-  gemini: async () => (await import("isolane/gemini")).gemini,
-};
-
 export function guarded(setup) {
   const assistant = agentOf(setup);
   let history = [];

@@ -4,6 +4,11 @@ import process from "node:process";
 import { createInterface } from "node:readline";
 import { createTrial } from "./trial.mjs";
 
+function cpuMs() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
 async function startProfile(path) {
   const { Session } = await import("node:inspector/promises");
   const session = new Session();
@@ -17,18 +22,18 @@ async function startProfile(path) {
 export async function serve(load, spec) {
   // Node loads these on first use, which would be billed to whichever library touches them as it is imported.
   await new Response("").text();
-  const began = performance.now();
+  const began = cpuMs();
   const contender = await load();
-  const importMs = performance.now() - began;
-  const trial = await createTrial(contender, spec);
+  const importMs = cpuMs() - began;
+  const trial = createTrial(contender, spec);
   for await (const line of createInterface({ input: process.stdin })) {
     const { runs, profile } = JSON.parse(line);
     const stopProfile = profile && (await startProfile(profile));
-    const before = process.cpuUsage();
+    const before = cpuMs();
     for (let run = 0; run < runs; run++) await trial.run();
-    const { user, system } = process.cpuUsage(before);
+    const ms = cpuMs() - before;
     const peakKb = globalThis.Deno ? undefined : process.resourceUsage().maxRSS;
     if (stopProfile) await stopProfile();
-    console.log(JSON.stringify({ ms: (user + system) / 1000, bytes: trial.verify(), peakKb, importMs }));
+    console.log(JSON.stringify({ ms, bytes: trial.verify(), peakKb, importMs }));
   }
 }

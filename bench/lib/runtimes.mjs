@@ -35,9 +35,12 @@ function linesOf(stream, { contender, workload }) {
   };
 }
 
+const fileOf = ({ contender, protocol }) =>
+  contender === "isolane" && protocol !== "chat" ? "isolane-adapters" : contender;
+
 const childCode = (spec) => `
   import { serve } from "./lib/child.mjs";
-  await serve(() => import("./contenders/${spec.contender}.mjs"), ${JSON.stringify(spec)});`;
+  await serve(() => import("./contenders/${fileOf(spec)}.mjs"), ${JSON.stringify(spec)});`;
 
 function overPipes(command, args, spec) {
   const child = spawn(command, args, { cwd: bench, stdio: ["pipe", "pipe", "inherit"] });
@@ -71,7 +74,7 @@ async function workerd(spec) {
   const code = await bundle(`
     import { create } from "./contenders/${spec.contender}.mjs";
     import { createTrial } from "./lib/trial.mjs";
-    const trial = await createTrial({ create }, ${JSON.stringify(spec)});
+    const trial = createTrial({ create }, ${JSON.stringify(spec)});
     export default {
       async fetch(request) {
         const runs = await request.json();

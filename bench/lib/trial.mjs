@@ -17,8 +17,7 @@ function same(what, actual, expected) {
   if (got !== wanted) throw new Error(`Wrong ${what}: ${got?.slice(0, 300)}\nin place of ${wanted.slice(0, 300)}`);
 }
 
-/** `others` is apart from `create`, so that the bundle and the import which are measured hold one protocol. */
-export async function createTrial({ create, others }, { workload, protocol, chunkSize, scale = 1 }) {
+export function createTrial({ create, others }, { workload, protocol, chunkSize, scale = 1 }) {
   const { events, history } = protocols[protocol];
   const script = workloads[workload].script(scale);
   const replies = script.map((turns) => turns.map((turn, at) => chunksOf(events(turn, at), chunkSize)));
@@ -49,7 +48,7 @@ export async function createTrial({ create, others }, { workload, protocol, chun
     return resultOf(input);
   }
 
-  const converse = await create({ fetch, execute }, await others?.[protocol]?.());
+  const converse = create({ fetch, execute }, others?.[protocol]);
 
   async function run() {
     seen = { bytes: 0, requests: script.map(() => 0), lastBodies: [], inputs: [], texts: script.map(() => "") };
