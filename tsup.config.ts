@@ -8,12 +8,19 @@ const entry = Object.fromEntries(
     .map((folder) => [folder === "core" ? "index" : folder, `src/${folder}/index.ts`]),
 );
 
+/** Chunks have no side effects, so a bare import of one only costs a load, and makes users' bundlers warn. */
+const withoutBareImports = {
+  name: "without-bare-imports",
+  renderChunk: (code: string) => ({ code: code.replace(/^import "\.\/chunk-\w+\.js";\n/gm, "") }),
+};
+
 export default defineConfig((flags) => ({
   entry,
   format: "esm",
   platform: "neutral",
   target: "es2022",
   splitting: true,
+  plugins: [withoutBareImports],
   clean: flags.dts !== false,
   dts: flags.dts !== false && { compilerOptions: { ignoreDeprecations: "6.0" } },
 }));

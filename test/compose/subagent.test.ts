@@ -98,6 +98,13 @@ describe("a child that does not complete", () => {
     for (const words of [reason, "Let me check", "called look: ok"]) expect(result.text).toContain(words);
   });
 
+  test("keeps a provider's words private when they are cut short", async () => {
+    const child = scripted([new AgentError("quota", `Account 42 ${"x".repeat(200)}`)]).bot;
+    const result = await finish(over(child).bot.run("Go", { maxResultChars: 100 }));
+    const secret = resultsOf(result)[0].content.filter((part) => part.text.includes("Account 42"));
+    expect(secret).toMatchObject([{ private: true, text: expect.stringContaining("[truncated") }]);
+  });
+
   test.each(protocols)("keeps a provider's words in a private part, which %s accepts", async (protocol) => {
     const child = scripted([new AgentError("quota", "Account 42 is empty")]).bot;
     const { fake, model } = onWire(protocol, [{ calls: [{ name: "child", input: { task: "t" } }] }, "Sorry"]);

@@ -1,5 +1,5 @@
 import { isFileData } from "../messages/file.ts";
-import { textPart, toParts } from "../messages/read.ts";
+import { toParts } from "../messages/read.ts";
 import type { Pause } from "../messages/results.ts";
 import type { Part, ToolMessage, ToolStatus } from "../types/messages.ts";
 import { isString } from "../util/check.ts";
@@ -36,6 +36,7 @@ export function cap(parts: readonly Part[], maxChars: number): Part[] {
     if (part.text.length <= fits) return part;
     // A cut inside an emoji would leave half of it.
     const kept = part.text.slice(0, fits).replace(/[\ud800-\udbff]$/, "");
-    return textPart(`${kept}\n[truncated: ${part.text.length - kept.length} more characters were left out]`);
+    const text = `${kept}\n[truncated: ${part.text.length - kept.length} more characters were left out]`;
+    return Object.freeze({ ...part, text });
   });
 }
