@@ -1,5 +1,6 @@
 // Many conversations at once on Durable Objects in local workerd, against a bare object that streams the same answers.
 // Usage: node bench/load.mjs [conversations = 500] [rounds = 3]
+import { existsSync } from "node:fs";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
@@ -16,6 +17,10 @@ const PIECE_MS = 50;
 /** The time over which conversations begin, as they would not all within one millisecond. */
 const SPREAD_MS = 20_000;
 const TIMEOUT_MS = 300_000;
+
+// One local workerd does every object's writes, alarms included. On a disk, they queue up and dominate the result.
+const inMemory = !process.env.TMPDIR && existsSync("/dev/shm");
+if (inMemory) process.env.TMPDIR = "/dev/shm";
 
 // Both kinds of object wait in their first answer until all have begun, which proves that all are held at once.
 const worker = `
@@ -190,4 +195,5 @@ for (const name of Object.keys(samples.bare)) {
   }
 }
 console.log(`${conversations} conversations held at once, 2 turns each, ${rounds} round(s): none mixed or lost.`);
+console.log(`Storage: ${inMemory ? "in memory" : "in the temporary folder"}.`);
 console.table(table);
