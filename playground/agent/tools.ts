@@ -25,7 +25,7 @@ export const tools = {
     async execute({ city }, { signal }) {
       const seed = [...city].reduce((sum, letter) => sum + letter.charCodeAt(0), 0);
       await wait(700 + (seed % 7) * 150, signal);
-      return { city, celsius: 8 + (seed % 19), sky: ["Sunny", "Cloudy", "Showers"][seed % 3] };
+      return { city, celsius: 6 + ((seed * 9) % 16), sky: ["Sunny", "Cloudy", "Showers"][seed % 3] };
     },
   }),
 

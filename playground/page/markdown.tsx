@@ -7,6 +7,8 @@ const escaped = (text: string): string => text.replace(/[&<>"']/g, (sign) => `&#
 const marked = new Marked({
   renderer: {
     html: ({ text }) => escaped(text),
+    // marked leaves the text inside a tag such as <code> raw.
+    text: (token) => "escaped" in token && !!token.escaped && escaped(token.text),
     // Loading an image would tell its host whatever the model put in the URL.
     image: ({ href, text }) => `<a href="${escaped(href)}">Image: ${escaped(text || href)}</a>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),

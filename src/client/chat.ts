@@ -56,10 +56,9 @@ export function openChat(options: () => ChatOptions): Chat {
   }
 
   /** Work that begins a run waits for the one before it, so that there is one stream, and sends keep their order. */
-  async function inTurn(work: () => Promise<void>): Promise<void> {
+  function inTurn(work: () => Promise<void>): Promise<void> {
     queue = queue.then(rested).then(work);
-    await queue;
-    await rested();
+    return queue.then(rested);
   }
 
   async function answerWaiting(ours?: unknown): Promise<void> {
@@ -70,7 +69,7 @@ export function openChat(options: () => ChatOptions): Chat {
       held.some((answer) => "approved" in answer) || unanswered(pending, held).every(({ type }) => type !== "result");
     if (!held[0] || !due) return;
     set({ held: [] });
-    await post({ key: newId(), answers: held })();
+    return post({ key: newId(), answers: held })();
   }
 
   function hold(answer: SessionAnswer): Promise<void> {
@@ -85,17 +84,17 @@ export function openChat(options: () => ChatOptions): Chat {
     for (const each of outbox) if (each.failed) outbox.delete(each);
     const work = post({ key, message, messageId }, current);
     if (messageId && state.running) await link.stop().catch(fail);
-    await inTurn(work);
+    return inTurn(work);
   }
 
-  /** The user's message at or before the one with this id. */
-  function userMessage(id?: unknown): UserMessage {
+  /** Replaces the user's message at or before the one with this id. A click's event counts as no id. */
+  const resend = action((id?: unknown, input?: ChatInput) => {
     const { messages } = state.read();
     const upTo = typeof id === "string" ? messages.findIndex((each) => each.id === id) : Infinity;
     const found = messages.findLast(({ role }, at) => role === "user" && at <= upTo);
-    if (found) return found as UserMessage;
-    throw configError("There is no such message.");
-  }
+    if (!found) throw configError("There is no such message.");
+    return send(input ?? (found.content as ChatInput), found.id);
+  });
 
   /** A page that was hidden may have lost its connection, or the tab that was running its session. */
   async function wake(): Promise<void> {
@@ -116,11 +115,8 @@ export function openChat(options: () => ChatOptions): Chat {
 
   return {
     send: action((input) => send(input)),
-    edit: action((id, input) => send(input, userMessage(id).id)),
-    regenerate: action((given) => {
-      const { id, content } = userMessage(given);
-      return send(content as ChatInput, id);
-    }),
+    edit: resend,
+    regenerate: resend,
     approve: action((callId, more) => hold({ ...more, callId, approved: true })),
     deny: action((callId, reason) => hold({ callId, approved: false, reason })),
     answer: action((callId, result = null) => hold({ callId, result })),
@@ -130,7 +126,7 @@ export function openChat(options: () => ChatOptions): Chat {
       stopping = new AbortController();
       set({ held: [] });
       await link.stop();
-      await inTurn(answerWaiting);
+      return inTurn(answerWaiting);
     }),
     retry: action(() => Promise.all([watch(), ...[...outbox].map((parcel) => parcel.failed && inTurn(post(parcel)))])),
     get snapshot() {

@@ -26,7 +26,12 @@ export async function deliver(
         await backOff(failures, signal);
       }
     }
-    state.set({ pending: message ? [] : unanswered(state.pending, answers), running: true, outage: undefined });
+    state.set({
+      pending: message ? [] : unanswered(state.pending, answers),
+      running: true,
+      error: undefined,
+      outage: undefined,
+    });
     void watch(feed, parcel);
     // The stop reached the server before this run did.
     if (signal.aborted) await link.stop();

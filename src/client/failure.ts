@@ -4,8 +4,12 @@ export type Fault = Failure & { readonly retryable?: boolean };
 
 /** An `AgentError` by its brand, which is all that `instanceof` asks for. The class itself is too big for this entry. */
 export function configError(message: string): Error {
-  const brand = Symbol.for("isolane.AgentError");
-  return Object.assign(Error(message), { name: "AgentError", code: "config", retryable: false, [brand]: true });
+  return Object.assign(Error(message), {
+    name: "AgentError",
+    code: "config",
+    retryable: false,
+    [Symbol.for("isolane.AgentError")]: true,
+  });
 }
 
 /** What has no code of ours came from `fetch` or a stream, and is worth another try. */

@@ -2,8 +2,12 @@ import { createParser } from "eventsource-parser";
 import type { Feed, Link } from "./link.ts";
 import type { ServedOptions } from "./types.ts";
 
+/** A server sends heartbeats, so a stream that is silent for this long has died unnoticed. */
+const SILENCE_MS = 60_000;
+
 export function httpLink(options: () => ServedOptions): Link {
-  const base = `${String(options().url).replace(/\/$/, "")}/${encodeURIComponent(options().id)}/`;
+  const { url, id } = options();
+  const base = `${String(url).replace(/\/$/, "")}/${encodeURIComponent(id)}/`;
 
   async function request(route: string, body?: object, field?: string, value?: string): Promise<Response> {
     // Taken out of its object, since a browser's fetch throws when it is called as a method.
@@ -40,16 +44,17 @@ function feedOf({ body }: Response): Feed {
     const reader = (body as ReadableStream<Uint8Array>).getReader();
     const decoder = new TextDecoder();
     const parser = createParser({ onEvent: ({ id, data }) => take({ id: id as string, event: JSON.parse(data) }) });
-    const cancel = (): Promise<void> => reader.cancel().catch(() => {});
+    const cancel = (): unknown => reader.cancel().catch(() => {});
     signal.onabort = cancel;
     try {
       while (!signal.aborted) {
-        const { done, value } = await reader.read();
+        const timer = setTimeout(cancel, SILENCE_MS);
+        const { done, value } = await reader.read().finally(() => clearTimeout(timer));
         if (done) return;
         parser.feed(decoder.decode(value, { stream: true }));
       }
     } finally {
-      void cancel();
+      cancel();
     }
   };
 }

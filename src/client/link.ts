@@ -3,7 +3,8 @@ import type { Standing } from "../session/host.ts";
 import type { Sent } from "../session/run/follow.ts";
 import type { SessionAnswer } from "../session/session.ts";
 
-export type Ask = { readonly input: readonly Part[] } | { readonly answers: readonly SessionAnswer[] };
+export type Ask =
+  { readonly input: readonly Part[] } | { readonly input?: undefined; readonly answers: readonly SessionAnswer[] };
 
 /** Passes on a run's events, until they end or the signal fires. */
 export type Feed = (take: (sent: Sent) => void, signal: AbortSignal) => Promise<void>;

@@ -19,7 +19,7 @@ export function localLink(options: () => LocalOptions<unknown>): Link {
     ...options().session,
     standing: host().standing,
     follow,
-    send: async (ask, key) => follow("", await host().send("input" in ask ? ask.input : ask, { key, app }).accepted),
+    send: async (ask, key) => follow("", await host().send(ask.input ?? ask, { key, app }).accepted),
     recover: () => host().recover({ app }).accepted,
   };
 }

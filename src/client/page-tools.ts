@@ -7,12 +7,12 @@ import type { ChatOptions, PageTool } from "./types.ts";
 /** Runs each waiting call that the page has a tool for and has not `begun`, and holds the results. */
 export async function runPageTools(
   state: State,
-  { tools = {} }: ChatOptions,
+  { tools }: ChatOptions,
   begun: Set<string>,
   signal: AbortSignal,
 ): Promise<void> {
   const running = state.pending.flatMap(({ type, call }) => {
-    const tool = type === "result" && !begun.has(call.id) && tools[call.name];
+    const tool = type === "result" && !begun.has(call.id) && tools?.[call.name];
     return tool && begun.add(call.id) ? run(tool, call, signal) : [];
   });
   if (!running[0]) return;

@@ -26,10 +26,12 @@ export function transcript(): Transcript {
     shownCalls = undefined;
   }
 
-  /** Gives the copy to keep. Only a pending result is ever replaced. */
-  function learn(message: Message): Message {
+  /** Gives the copy to keep. */
+  function learn(message: Message, loaded?: boolean): Message {
     const earlier = known.get(message.id);
-    if (earlier && (earlier as ToolMessage).status !== "pending") return earlier;
+    // The server's list overrules a result that came before its call did, or from a run that never stored it.
+    const overruled = loaded && message.role === "tool" && calls.get(message.callId)?.state !== message.status;
+    if (earlier && !overruled && (earlier as ToolMessage).status !== "pending") return earlier;
     if (message.id === draft?.id) draft = undefined;
     if (message.role === "tool") change(message.callId, { state: message.status, result: message });
     for (const part of message.content) if (part.type === "tool-call") open(part, "queued");
@@ -77,7 +79,7 @@ export function transcript(): Transcript {
     },
     load(messages, running) {
       if (!running) draft = undefined;
-      known = new Map(messages.map((message) => [message.id, learn(message)]));
+      known = new Map(messages.map((message) => [message.id, learn(message, true)]));
       settled = shownCalls = undefined;
     },
     read() {

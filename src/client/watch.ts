@@ -35,7 +35,7 @@ export function watcher(state: State, link: Link, onRest: (ours: boolean) => Pro
 
   /** With `probing`, the state is taken to be current, unless an event says otherwise. */
   async function follow(signal: AbortSignal, feed?: Feed, probing?: boolean): Promise<unknown> {
-    let stale = !feed && !probing;
+    let stale: boolean | undefined = !feed && !probing;
     let failures = 0;
     let followed = false;
 
@@ -48,15 +48,15 @@ export function watcher(state: State, link: Link, onRest: (ours: boolean) => Pro
       }
       lastId = id;
       failures = 0;
-      state.set(state.take(event) ? { running: true } : {});
+      state.set({ running: !!state.take(event) || state.running });
       if (event.type === "message" && event.message.role === "user") arrived();
       if (event.type !== "end") return;
       // The run ended without storing its input, so that needs a new run.
       if (awaited) Object.assign(awaited, { failed: true, key: newId() });
       awaited = undefined;
       // Another page may have changed the conversation before this run, or have a run queued behind it.
-      stale = !!state.running;
-      state.set({ running: false, end: event, pending: event.pending, error: event.error ?? state.error });
+      stale = state.running;
+      state.set({ running: false, end: event, pending: event.pending, error: event.error });
     }
 
     for (; ; feed = undefined) {

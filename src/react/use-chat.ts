@@ -19,15 +19,14 @@ const names = [
 export function useChat<App = unknown>(given: ChatOptions<App>): ChatSnapshot & ChatActions {
   const options = given as ChatOptions;
   // By the session's id, so that one which is made anew in each render does not reopen the chat.
-  const name = JSON.stringify([options.url, options.id, options.session?.id]);
+  const name = `${options.url} ${options.id ?? options.session?.id}`;
   // biome-ignore lint/correctness/useExhaustiveDependencies: other options are kept current by the effect below
   const { user, subscribe, read, initial, actions } = useMemo(() => bind(options.session ?? name, options), [name]);
   // Before any other effect, which might send.
   useInsertionEffect(() => {
     user.options = options;
   });
-  const snapshot = useSyncExternalStore(subscribe, read, initial);
-  return useMemo(() => ({ ...snapshot, ...actions }), [snapshot, actions]);
+  return { ...useSyncExternalStore(subscribe, read, initial), ...actions };
 }
 
 function bind(key: unknown, options: ChatOptions) {
@@ -35,13 +34,13 @@ function bind(key: unknown, options: ChatOptions) {
   const initial = newState().getSnapshot;
   let mounted = false;
 
+  // An action may outlive its component, and then holds the chat open only for itself.
   const act =
     (name: keyof ChatActions) =>
-    async (...args: unknown[]) => {
-      const snapshot = await (join(user)[name] as (...args: unknown[]) => Promise<ChatSnapshot>)(...args);
-      if (!mounted) leave(user);
-      return snapshot;
-    };
+    (...args: unknown[]) =>
+      (join(user)[name] as (...args: unknown[]) => Promise<ChatSnapshot>)(...args).finally(
+        () => mounted || leave(user),
+      );
 
   return {
     user,

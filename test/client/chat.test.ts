@@ -202,6 +202,12 @@ describe.each(["over HTTP", "on a session in the page"])("a chat %s", (where) =>
     expect(await until(open(), ({ end }) => end)).toMatchObject({ status: "failed", error: { code: "auth" } });
   });
 
+  test("an old failure does not cling to a later run", async () => {
+    const { open } = setUp({ model: scriptedModel([new AgentError("auth", "No"), "Hello"]) });
+    await open().send("A");
+    expect(await open().send("B")).toMatchObject({ status: "idle", error: undefined });
+  });
+
   test("input that a middleware turns down is kept", async () => {
     let refuse = true;
     const run = (messages: any, next: any) => (refuse ? Promise.reject(new Error("No")) : next(messages));
