@@ -1,0 +1,133 @@
+// Each fault that the simulation or the fuzzers have found, made small.
+import { agent, jsonSchema, type Store, subagent, tool } from "isolane";
+import { anthropic } from "isolane/anthropic";
+import { chat } from "isolane/client";
+import { fromOpenAI, openaiChat, openaiResponses } from "isolane/openai";
+import { handler } from "isolane/server";
+import { memoryStore, session } from "isolane/session";
+import { fakeProvider, scriptedModel } from "isolane/testing";
+import { expect, onTestFinished, test, vi } from "vitest";
+
+const ask = tool({ description: "Asks the user", input: jsonSchema({ type: "object" }) });
+
+test("a stopped run whose pause the store never took is aborted, not paused", async () => {
+  const base = memoryStore();
+  const controller = new AbortController();
+  const store: Store = {
+    ...base,
+    append(id, at, entries) {
+      if (!JSON.stringify(entries).includes('"status":"pending"')) return base.append(id, at, entries);
+      setTimeout(() => controller.abort());
+      return new Promise(() => {});
+    },
+  };
+  const model = scriptedModel([{ calls: [{ name: "ask" }] }]);
+  const stored = session(agent({ model, tools: { ask }, abortGraceMs: 1 }), { store, id: "a" });
+
+  expect(await stored.run("Hi", { signal: controller.signal })).toMatchObject({ status: "aborted", pending: [] });
+});
+
+const statusesIn = (messages: readonly any[]) => messages.flatMap(({ status }) => status ?? []);
+
+test("a chat shows a result that arrived before it knew of the call", async () => {
+  const model = scriptedModel(["Hello.", { calls: [{ name: "ask" }] }, "Fine."]);
+  const stored = session(agent({ model, tools: { ask } }), { store: memoryStore(), id: "a" });
+  const page = chat({ session: stored });
+  await page.send("Hi");
+  await stored.run("From elsewhere");
+
+  expect(statusesIn((await page.send("Never mind")).messages)).toEqual(["denied"]);
+});
+
+test("a chat takes the stored result in place of one from a run that was taken over", async () => {
+  const call = { id: "r", role: "assistant", content: [{ type: "tool-call", id: "c", name: "look", input: {} }] };
+  const result = { id: "r.0", role: "tool", callId: "c", name: "look", content: [] };
+  const events = [
+    { type: "message", message: call },
+    { type: "message", message: { ...result, status: "interrupted" } },
+    { type: "end", status: "failed", pending: [], error: { code: "conflict", message: "Taken over." } },
+  ];
+  let messages: object[] = [];
+  async function fetch(url: string) {
+    if (url.endsWith("/messages")) return Response.json({ messages, pending: [], running: false });
+    const sent = url.endsWith("/runs") ? events : [];
+    if (sent.length > 0) messages = [call, { ...result, status: "ok" }];
+    const body = sent.map((event, id) => `id: ${id}\ndata: ${JSON.stringify(event)}\n\n`).join("");
+    return new Response(body, { headers: { "content-type": "text/event-stream" } });
+  }
+
+  expect(statusesIn((await chat({ url: "https://chat.test", id: "a", fetch }).send("Hi")).messages)).toEqual(["ok"]);
+});
+
+test("a chat connects again when its stream has died in silence", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const assistant = agent({ model: scriptedModel(["Hello."]) });
+  const handle = handler({ agent: assistant, store: memoryStore(), authorize: () => ({ caller: "ann" }) });
+  async function fetch(url: string, init: RequestInit) {
+    const response = await handle(new Request(url, init));
+    return url.endsWith("/runs") ? new Response(new ReadableStream(), response) : response;
+  }
+  const page = chat({ url: "https://chat.test", id: "a", fetch });
+
+  void page.send("Hi");
+  await vi.advanceTimersByTimeAsync(70_000);
+
+  expect(page.snapshot).toMatchObject({ status: "idle", messages: [{ role: "user" }, { role: "assistant" }] });
+});
+
+const replying = (body: object) => ({ apiKey: "key", fetch: async () => Response.json(body) });
+
+test("a token count that is no number stays out of the usage", async () => {
+  const choices = [{ message: { content: "Hi" }, finish_reason: "stop" }];
+  const model = openaiChat("gpt-5", replying({ choices, usage: { prompt_tokens: "many", completion_tokens: 1 } }));
+
+  expect((await agent({ model }).run("Hi")).usage).toEqual({ input: 0, output: 0 });
+});
+
+test("a call whose name is null gets an error result, and is not blamed on the program", async () => {
+  const content = [{ type: "tool_use", id: "a", name: null, input: {} }];
+  const model = anthropic("claude-sonnet-4-5", replying({ content, stop_reason: "tool_use" }));
+
+  expect(statusesIn((await agent({ model, maxSteps: 1 }).run("Hi")).messages)).toEqual(["error"]);
+});
+
+test("a block with no type fails its reply, and does not spoil the conversation", async () => {
+  const model = anthropic("claude-sonnet-4-5", replying({ content: [{ type: null }], stop_reason: "end_turn" }));
+  const error = await agent({ model, retries: 0 })
+    .run("Hi")
+    .catch((thrown) => thrown);
+
+  expect(error.code).toBe("provider");
+  expect(error.result.messages).toMatchObject([{ role: "user" }]);
+});
+
+test("a conversation goes on after a reply that held one item twice", async () => {
+  const { fetch } = fakeProvider([{ reasoning: "Hm", text: "Hello." }, "Fine."]);
+  const assistant = agent({ model: openaiResponses("gpt-5", { apiKey: "key", fetch }) });
+  const [input, reply] = (await assistant.run("Hi")).messages;
+  const history = [input!, { ...reply!, content: [...reply!.content, ...reply!.content] }];
+
+  expect((await assistant.run("Go on", { history })).text).toBe("Fine.");
+});
+
+test.each([["text"], [[null]]])("fromOpenAI names annotations that it cannot read: %j", (annotations: any) => {
+  expect(() => fromOpenAI([{ role: "assistant", content: "Hi", annotations }])).toThrow("messages[0].annotations");
+});
+
+test("a stop leaves no timer behind when a sub-agent's timeout falls within the grace", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const hang = { ...ask, execute: () => new Promise(() => {}) };
+  const child = agent({ model: scriptedModel([{ calls: [{ name: "hang" }] }]), tools: { hang } });
+  const helper = subagent(child, { description: "Helps", timeoutMs: 100 });
+  const model = scriptedModel([{ calls: [{ name: "helper", input: { task: "Wait" } }] }]);
+  const stream = agent({ model, tools: { helper } }).stream("Hi");
+  const timersLeft = stream.result.then(() => vi.getTimerCount());
+
+  await vi.advanceTimersByTimeAsync(50);
+  stream.abort();
+  await vi.advanceTimersByTimeAsync(500);
+
+  expect(await timersLeft).toBe(0);
+});

@@ -1,0 +1,153 @@
+import { simulatedAgent } from "./agent.ts";
+import { checkHistory } from "./checks.ts";
+import { type Conversation, openConversation } from "./conversation.ts";
+import { network } from "./network.ts";
+import { machine, spawn } from "./process.ts";
+import { database } from "./store.ts";
+import { openPage, type Page } from "./users/page.ts";
+import { plainUser } from "./users/plain.ts";
+import { newInput } from "./users/run.ts";
+import { type Host, sessionAction, sessionOn, sessionRun } from "./users/session.ts";
+import type { World } from "./world.ts";
+
+/** Longer than any wait that the source has: a client gives a silent stream a minute. */
+const PATIENCE_MS = 120_000;
+
+/** Users act while faults strike. Then the faults end, and every conversation must come to a clean finish. */
+export async function scenario(world: World) {
+  const { random, clock, storeHas } = world;
+  const connect = database(world);
+  const some = <T>(most: number, make: () => T) => Array.from({ length: random.int(1, most) }, make);
+
+  function bootHost(role: string, mortal = true): Host {
+    const process = spawn(world, role, { mortal });
+    return { process, agent: simulatedAgent(world, process), store: connect(process) };
+  }
+
+  function bootServer() {
+    const host = bootHost("server");
+    const { process, agent, store } = host;
+    const app = ({ id }: any) => world.ticket(world.conversations.get(id)!);
+    const onError = (error: any) =>
+      error instanceof process.lib.AgentError
+        ? world.note?.(process.name, `reports ${error.message}`)
+        : world.fail("exception", `${process.name} reported ${error?.stack ?? error}`);
+    const options = {
+      agent,
+      store,
+      app,
+      onError,
+      authorize: () => ({ caller: "user" }),
+      pollMs: 100,
+      heartbeatMs: 700,
+    };
+    return { ...host, handle: process.lib.handler(options) };
+  }
+
+  const servers = some(3, () => machine(bootServer));
+  const steady = machine(() => bootHost("steady", false));
+
+  function bootPage(conversation: Conversation, local: boolean) {
+    if (local) {
+      const host = bootHost("tab");
+      const link = { session: sessionOn(host, conversation), app: world.ticket(conversation) };
+      return { ...openPage(world, conversation, host.process, link), kind: "local" as const };
+    }
+    const process = spawn(world, "page");
+    const link = { url: "https://chat.test/", id: conversation.id, fetch: network(world, process, servers) };
+    return { ...openPage(world, conversation, process, link), kind: "served" as const };
+  }
+
+  function pageAction(pages: readonly (() => Page)[]) {
+    const page = random.pick(pages)();
+    const waiting = random.pick(page.pending());
+    if (!waiting || random.chance(0.2)) return page.act();
+    const rival = world.fault("user", "user: double answer") && random.pick(pages)().answer(waiting);
+    return Promise.all([rival, page.answer(waiting)]);
+  }
+
+  async function until(condition: () => unknown, meanwhile?: () => Promise<unknown>) {
+    const deadline = clock.now + PATIENCE_MS;
+    for (let wait = 50; !condition() && clock.now < deadline; wait = Math.min(wait * 2, 5000)) {
+      await meanwhile?.();
+      await clock.sleep(wait);
+    }
+  }
+
+  function storedUsers(kind: string) {
+    const conversation = openConversation(world, true);
+    const pages = kind === "session" ? [] : some(2, () => machine(() => bootPage(conversation, kind === "local")));
+    const { lock, watch } = storeHas;
+    world.count(lock ? `store: lock ${watch ? "and watch" : "only"}` : `store: ${watch ? "watch only" : "neither"}`);
+    return {
+      async play() {
+        for (let actions = random.int(2, 4); actions > 0; actions--) {
+          await clock.sleep(random.int(0, 30));
+          const direct = pages.length === 0 || random.chance(0.15);
+          const action = direct ? sessionAction(world, conversation, servers) : pageAction(pages);
+          await Promise.race([action, clock.sleep(random.chance(0.4) ? random.int(0, 150) : 700)]);
+        }
+      },
+      /** Done before the last run, as a tab that opens on a store with no lock takes over any run that it finds. */
+      reload: () => pages.map((page) => page()),
+      recover: () => conversation.open && sessionRun(world, conversation, steady(), "recover"),
+      isOpen: () => conversation.open,
+      async finish() {
+        const { marker } = conversation;
+        const open = pages.map((page) => page());
+        const run = () => sessionRun(world, conversation, steady(), "run", newInput(world, conversation));
+        const result = await run();
+        if (result?.status !== "completed") return world.fail("progress", `${marker} cannot finish: ${result?.status}`);
+        if (conversation.steers.size > 0) world.fail("progress", `a steer never entered ${marker}`);
+        const stored = await steady().process.track<any>(sessionOn(steady(), conversation).messages());
+        checkHistory(world, conversation, stored, "the store");
+        if (JSON.stringify(stored.map(idAndStatus)) !== JSON.stringify(result.messages.map(idAndStatus))) {
+          world.fail("agreement", `the last result of ${marker} differs from the store`);
+        }
+        await until(() => open.every((page) => !page.difference(stored)));
+        for (const page of open) {
+          const difference = page.difference(stored);
+          if (difference) world.fail("agreement", `${page.process.name} ${difference}`);
+          else world.count(`chat: ${page.kind}, agrees with the store`);
+        }
+        await Promise.all(open.map((page) => page.close()));
+      },
+    };
+  }
+
+  // Small worlds are quick, and their traces can be read. The number of seeds makes up the breadth.
+  const kinds = random.pick([
+    ["plain"],
+    ["plain", "plain"],
+    ["session"],
+    ["session"],
+    ["session"],
+    ["served"],
+    ["served"],
+    ["local"],
+  ]);
+  if (random.chance(0.12)) kinds.push(...some(3, () => random.pick(["plain", "session", "served"])));
+  const stored = kinds.filter((kind) => kind !== "plain").map(storedUsers);
+  const plain = kinds
+    .filter((kind) => kind === "plain")
+    .map(() => plainUser(world, openConversation(world, false), steady()));
+  const users = [...stored, ...plain];
+  await Promise.all(users.map((user) => user.play()));
+
+  world.calm = true;
+  world.note?.("world", "the faults end");
+  for (const user of stored) user.reload();
+  // Long enough for a slow write to land, or one that has failed.
+  await clock.sleep(1300);
+  const quiet = () => world.actions.size === 0 && !stored.some((user) => user.isOpen());
+  await until(quiet, () => Promise.all(stored.map((user) => user.recover())));
+  if (!quiet())
+    return world.fail("progress", `never ends: ${[...world.actions].map(({ name }) => name).join(", ") || "a run"}`);
+  await Promise.all(users.map((user) => user.finish()));
+
+  const busy = () => [...world.processes].find((process) => process.busy > 0);
+  await until(() => !busy());
+  if (busy()) world.fail("stop", `${busy()!.name} still has a run, a stream or a lock open`);
+}
+
+const idAndStatus = ({ id, status }: any) => [id, status];
