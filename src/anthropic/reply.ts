@@ -66,6 +66,8 @@ export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | M
   function start(given: object, index: number): void {
     const block = given as Block;
     const { type, id, name, caller } = block;
+    // Kept, it would be sent back with every later request, and refused.
+    if (!isString(type)) throw providerError("A block of the reply has no type.");
     const part = draft.add(
       type === "tool_use"
         ? { type: "tool-call", id, name, data: caller && caller.type !== "direct" ? { caller } : undefined }

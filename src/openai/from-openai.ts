@@ -70,6 +70,10 @@ export function fromOpenAI(messages: readonly OpenAIMessageInput[]): Message[] {
     const { name, refusal, audio, annotations, reasoning_content: thought } = message;
     if (audio && !audio.transcript && content.length === 0)
       throw configError(`${where} is audio that only OpenAI holds. Give its transcript as "content".`);
+    demand(`${where}.annotations`, annotations ?? [], [
+      "an array of objects",
+      (all) => isList(all) && all.every(isObject),
+    ]);
     const calls = callsIn(message, where);
     for (const call of calls) names.set(call.id, call.name);
     if (message.function_call) legacyIds.set(message.function_call.name, calls.at(-1)?.id as string);

@@ -36,6 +36,8 @@ export async function runPool(run: Run, options: Options, jobs: readonly Job[]):
       for (const job of running) settle(job, cutOff(job));
     });
     for (const job of jobs) {
+      // From here on the grace is the one limit. A timeout would settle the run while a sub-agent was winding down.
+      job.cancelTimeout?.();
       if (!job.result) job.controller?.abort(signal.reason);
       if (job.startedAt === undefined) settle(job, cutOff(job));
     }

@@ -55,7 +55,10 @@ export function newDraft(emit: (piece: Piece) => void): Draft {
       cited.add(key);
       parts.push({ type: "source", url: url || undefined, title: title || undefined });
     },
-    count: (usage) => emit({ type: "usage", usage }),
+    count(usage) {
+      // A count that is no number would spoil every sum, and so switch the budget off.
+      if (Object.values(usage).every((tokens) => Number.isFinite(tokens ?? 0))) emit({ type: "usage", usage });
+    },
   };
 }
 
@@ -65,12 +68,12 @@ export function replyOf({ parts, finish }: Draft, origin: string): Reply {
     if (part.type === "text" || part.type === "reasoning")
       return part.text || native ? { text: "", ...part, native } : [];
     if (part.type !== "tool-call") return { ...part, native };
-    const { text = "", name = "", ...call } = part;
+    const { text = "", name, ...call } = part;
     const input: Json | undefined = parseJson(text);
     // Cut off before its arguments were whole, it is no call.
     if (input === undefined && finish === "length") return [];
     const readable = input !== undefined && isShallow(input);
-    return { ...call, name, input: readable ? input : text.trim() || {}, native };
+    return { ...call, name: String(name ?? ""), input: readable ? input : text.trim() || {}, native };
   });
   return { content: content as Part[], finish };
 }
