@@ -3,8 +3,16 @@ import { textPart } from "../core/messages/read.ts";
 import type { FilePart, Message, Part } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
-import { argumentsOf, fileNote, legalId, legalName, nativeOf, resultText } from "../core/wire/history.ts";
-import { base64Of, listed, spoken, type Turn, turnsOf } from "../core/wire/turns.ts";
+import {
+  argumentsOf,
+  fileNote,
+  historyWriter,
+  legalId,
+  legalName,
+  nativeOf,
+  resultText,
+} from "../core/wire/history.ts";
+import { alternating, base64Of, isOpening, listed, spoken } from "../core/wire/turns.ts";
 import { PAUSED } from "./pause.ts";
 
 /** In characters of base64. A PDF shares its request's 32 MB with the rest of the conversation. */
@@ -56,11 +64,9 @@ function toBlocks(message: Message, parts: readonly Part[], origin: string): Con
   return blocks;
 }
 
-function toTurn(message: Message, parts: readonly Part[], origin: string): [Turn] {
-  if (message.role !== "tool")
-    return [
-      { role: message.role === "assistant" ? "assistant" : "user", json: listed(toBlocks(message, parts, origin)) },
-    ];
+function toJsonBlocks(message: Message, origin: string): string {
+  const parts = message.content;
+  if (message.role !== "tool") return listed(toBlocks(message, parts, origin));
   const failed = message.status !== "ok";
   const text = resultText(message);
   const files = parts.filter(({ type }) => type === "file");
@@ -72,34 +78,53 @@ function toTurn(message: Message, parts: readonly Part[], origin: string): [Turn
     content: content.length > 0 ? (content as ToolResultBlockParam["content"]) : undefined,
     is_error: failed || undefined,
   };
-  return [{ role: "user", json: listed([result]) }];
+  return JSON.stringify(result);
 }
 
-export function anthropicHistory(origin: string): (request: ModelRequest) => string[] {
-  const whole = memo((message: Message) => toTurn(message, message.content, origin));
-  const unpaired = memo(({ content }: Message) => {
-    const ids = content.map((part) => pairId(part, origin));
-    return content.filter((_, at) => ids[at] && ids.indexOf(ids[at]) === ids.lastIndexOf(ids[at]));
-  });
-  return ({ messages }) => {
-    const latest = messages.findLastIndex(({ role }) => role !== "tool");
-    const last = messages[latest];
-    const finish = last?.role === "assistant" && last.finish;
+/** The calls of the provider's own tools, and their results, whose other half is not in the same message. */
+function halvesOf({ content }: Message, origin: string): Part[] {
+  const ids = content.map((part) => pairId(part, origin));
+  return content.filter((_, at) => ids[at] && ids.indexOf(ids[at]) === ids.lastIndexOf(ids[at]));
+}
+
+/** Leaves out each half whose other half is nowhere, unless the provider is about to send that. */
+function withoutOrphans(messages: readonly Message[], origin: string): Message[] {
+  const halves = messages.map((message) => halvesOf(message, origin));
+  const all = halves.flat();
+  const latest = messages.findLastIndex(({ role }) => role !== "tool");
+  return messages.map((message, at) => {
+    const finish = at === latest && message.role === "assistant" && message.finish;
     // The provider finishes its own call in its next reply, but only if that follows a pause or our results directly.
     const waiting = finish === PAUSED || finish === "tool-calls";
-    const serialise = (message: Message, at: number): [Turn] => {
-      const halves = unpaired(message).filter(
-        (part) =>
-          !(waiting && at === latest && nativeOf(part, origin)?.id) &&
-          !messages.flatMap(unpaired).some((other) => other !== part && pairId(other, origin) === pairId(part, origin)),
-      );
-      if (halves.length === 0) return whole(message);
-      const parts = message.content.filter((part) => !halves.includes(part));
-      return toTurn(message, parts, origin);
-    };
-    const paused = finish === PAUSED && last?.content.some((part) => pairId(part, origin));
-    return turnsOf(messages, serialise, '{"type":"text","text":"Continue."}', paused).map(
-      ({ role, json }) => `{"role":"${role}","content":[${json}]}`,
+    const orphans = (halves[at] as Part[]).filter(
+      (part) =>
+        !(waiting && nativeOf(part, origin)?.id) &&
+        !all.some((other) => other !== part && pairId(other, origin) === pairId(part, origin)),
     );
+    if (orphans.length === 0) return message;
+    return { ...message, content: message.content.filter((part) => !orphans.includes(part)) };
+  });
+}
+
+export function anthropicHistory(origin: string): (request: ModelRequest) => string {
+  const user = '{"role":"user","content":[';
+  const { say, end } = alternating(
+    { user, tool: user, assistant: '{"role":"assistant","content":[' },
+    '{"type":"text","text":"Continue."}',
+  );
+  const serialise = memo((message: Message) => toJsonBlocks(message, origin));
+  const write = historyWriter((written, message, results) => {
+    if (isOpening(written, message)) return;
+    written.doubtful ||= message.content.some((part) => part.type === "provider");
+    say(written, message.role === "assistant" ? "assistant" : "user", serialise(message));
+    for (const result of results) say(written, "user", serialise(result));
+  });
+  return ({ messages, context }) => {
+    const written = write({ messages, context });
+    if (!written.doubtful) return end(written);
+    const last = messages.findLast(({ role }) => role !== "tool");
+    const paused =
+      last?.role === "assistant" && last.finish === PAUSED && last.content.some((part) => pairId(part, origin));
+    return end(write({ messages: withoutOrphans(messages, origin), context }), paused);
   };
 }

@@ -3,8 +3,8 @@ import { callsOf } from "../core/messages/read.ts";
 import type { FilePart, Message, Part, ToolMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
-import { argumentsOf, fileNote, legalName, nativeOf, resultText } from "../core/wire/history.ts";
-import { base64Of, listed, spoken, type Turn, turnsOf } from "../core/wire/turns.ts";
+import { argumentsOf, fileNote, historyWriter, legalName, nativeOf, resultText } from "../core/wire/history.ts";
+import { alternating, base64Of, isOpening, listed, spoken } from "../core/wire/turns.ts";
 
 /** What a part keeps of the one that Gemini sent. */
 export type Kept = { thoughtSignature?: string; id?: string };
@@ -24,14 +24,10 @@ function toFile(part: FilePart): WirePart {
 }
 
 /** `recent` is Gemini 3 or later, which demands signed calls and takes files inside a result. */
-export function geminiHistory(origin: string, recent: boolean): (request: ModelRequest) => string[] {
+export function geminiHistory(origin: string, recent: boolean): (request: ModelRequest) => string {
   const kept = (part: Part): Kept => nativeOf<Kept>(part, origin) ?? {};
-  /** Only an id that Gemini gave goes back, and only if the run did not have to replace it. */
-  const echoedIds = memo((message: Message) =>
-    callsOf(message).flatMap((call) => (kept(call).id === call.id ? call.id : [])),
-  );
 
-  const said = memo((message: Message): Turn[] => {
+  const said = memo((message: Message): string => {
     const foreign = recent && !callsOf(message).some((call) => kept(call).thoughtSignature);
     const parts = message.content.flatMap((part): WirePart | [] => {
       const { thoughtSignature, id } = kept(part);
@@ -46,7 +42,7 @@ export function geminiHistory(origin: string, recent: boolean): (request: ModelR
         thoughtSignature: foreign ? "skip_thought_signature_validator" : thoughtSignature,
       };
     });
-    return [{ role: message.role === "assistant" ? "assistant" : "user", json: listed(parts) }];
+    return listed(parts);
   });
 
   /** The result, and the files that cannot go inside it. */
@@ -60,27 +56,26 @@ export function geminiHistory(origin: string, recent: boolean): (request: ModelR
       response: { [message.status === "ok" ? "output" : "error"]: text },
       parts: inside.length > 0 ? inside : undefined,
     };
-    return [listed([{ functionResponse }]), listed(files.filter((file) => !file.text && !inside.includes(file)))];
+    const loose = files.filter((file) => !file.text && !inside.includes(file));
+    return [JSON.stringify({ functionResponse }), loose.length > 0 ? listed(loose) : ""];
   }
   const withId = memo((message: ToolMessage) => toResult(message, message.callId));
   const withoutId = memo((message: ToolMessage) => toResult(message));
 
-  return ({ messages }) => {
-    let ids: string[] = [];
-    let files: Turn[] = [];
-    const serialise = (message: Message, at: number): Turn[] => {
-      if (message.role !== "tool") {
-        ids = echoedIds(message);
-        files = [];
-        return said(message);
-      }
-      const [json, loose] = (ids.includes(message.callId) ? withId : withoutId)(message);
-      files.push({ role: "user", json: loose });
-      // Nothing may come between a turn's results.
-      return [{ role: "tool", json }, ...(messages[at + 1]?.role === "tool" ? [] : files)];
-    };
-    return turnsOf(messages, serialise, '{"text":"Continue."}').map(
-      ({ role, json }) => `{"role":"${role === "assistant" ? "model" : "user"}","parts":[${json}]}`,
-    );
-  };
+  const user = '{"role":"user","parts":[';
+  const { say, end } = alternating(
+    { user, tool: user, assistant: '{"role":"model","parts":[' },
+    '{"text":"Continue."}',
+  );
+  const write = historyWriter((written, message, results) => {
+    if (isOpening(written, message)) return;
+    say(written, message.role === "assistant" ? "assistant" : "user", said(message));
+    // Only an id that Gemini gave goes back, and only if the run did not have to replace it.
+    const echoed = new Set(callsOf(message).map((call) => kept(call).id === call.id && call.id));
+    const answers = results.map((result) => (echoed.has(result.callId) ? withId : withoutId)(result));
+    for (const [json] of answers) say(written, "tool", json);
+    // Nothing may come between a turn's results.
+    for (const [, files] of answers) say(written, "user", files);
+  });
+  return (request) => end(write(request));
 }

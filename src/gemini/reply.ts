@@ -47,13 +47,14 @@ export function geminiReader(draft: Draft): (event: GenerateContentResponse | Ge
   }
 
   function readPart(part: WirePart): void {
-    const { text, thought, thoughtSignature, functionCall, inlineData, ...other } = part;
+    const { text, thought, thoughtSignature, functionCall, inlineData } = part;
     const data: Kept | undefined = thoughtSignature ? { thoughtSignature } : undefined;
     if (functionCall) readCall(functionCall, thoughtSignature);
     else if (inlineData) {
       const { mimeType: mediaType } = inlineData;
       draft.add({ type: "file", mediaType, url: `data:${mediaType};base64,${inlineData.data}`, data });
-    } else if (text == null && Object.values(other).some(Boolean)) draft.add({ type: "provider", data: part });
+    } else if (text == null && Object.entries(part).some(([key, value]) => value && !/^thought(Signature)?$/.test(key)))
+      draft.add({ type: "provider", data: part });
     else if (text || data) {
       const type = thought ? "reasoning" : "text";
       // A signature that comes with no text closes the text before it, unless that has one already.

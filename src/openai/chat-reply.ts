@@ -99,11 +99,12 @@ export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: bool
     if (delta.annotations)
       for (const { url_citation: source } of delta.annotations) draft.cite(source?.url, source?.title);
     const reason = choice.finish_reason || (plain && "stop");
+    if (!reason && !choice.error) return false;
     if (choice.error || /error|insufficient|abort/.test(reason || ""))
       throw providerError(chunk.error ?? choice.error ?? `The reply ended with "${reason}".`);
-    if (reason === "content_filter" || (reason && refused)) draft.finish = "refusal";
+    if (reason === "content_filter" || refused) draft.finish = "refusal";
     else if (/length|max_tokens/.test(reason || "")) draft.finish = "length";
-    else if (reason) draft.finish ??= "stop";
+    else draft.finish ??= "stop";
     return false;
   };
 }

@@ -8,7 +8,17 @@ import { callsOf, textOf } from "../core/messages/read.ts";
 import type { Message, Part } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
-import { argumentsOf, fileNote, legalId, legalName, nativeOf, resultText } from "../core/wire/history.ts";
+import {
+  argumentsOf,
+  commaJoin,
+  fileNote,
+  historyWriter,
+  legalId,
+  legalName,
+  nativeOf,
+  resultText,
+  type Written,
+} from "../core/wire/history.ts";
 import { type Quirks, takesFile } from "./servers.ts";
 import { effortOf, isReasoningModel, offerOf, samplingOf, withSchema } from "./settings.ts";
 import { outputFormat } from "./strict.ts";
@@ -108,35 +118,35 @@ export function toChatMessage(
 export function chatHistory(
   quirks: Quirks,
   origin: string,
-): (request: Pick<ModelRequest, "instructions" | "output" | "messages">) => string[] {
+): (request: Pick<ModelRequest, "instructions" | "output" | "messages"> & { context: object }) => string {
   const serialise = memo((message: Message) => JSON.stringify(toChatMessage(message, quirks, origin)) ?? "");
-  return ({ instructions, output, messages }) => {
-    const items: string[] = [];
-    let last: Message["role"] | undefined;
-    let files: Part[] = [];
-    const add = (role: Message["role"], json: string): void => {
-      if (!json) return;
-      if (quirks.mistral && last === "tool" && role !== last && role !== "assistant") say("assistant", "Noted.");
-      items.push(json);
-      last = role;
-    };
-    const say = (role: Message["role"], content: unknown): void => add(role, JSON.stringify({ role, content }));
+  const said = (role: string, content: unknown): string => JSON.stringify({ role, content });
 
-    const system = withSchema(instructions, (quirks.jsonObject || quirks.schemaOrTools) && output);
-    if (system) say("system", system);
-    messages.forEach((message, at) => {
-      add(message.role, serialise(message));
-      if (message.role !== "tool") return;
-      // A tool message holds only text, so files follow the turn's last result.
-      for (const part of message.content) if (part.type === "file") files.push(part);
-      if (files.length === 0 || messages[at + 1]?.role === "tool") return;
-      say("user", [
-        { type: "text", text: "The files from the tool results above:" },
-        ...files.map((part) => toContent(part, quirks)),
-      ]);
-      files = [];
-    });
-    if (!last || (quirks.mistral && last !== "user" && last !== "tool")) say("user", "Continue.");
-    return items;
+  function add(written: Written, role: string, json: string): void {
+    if (!json) return;
+    if (quirks.mistral && written.last === "tool" && role !== "tool" && role !== "assistant")
+      add(written, "assistant", said("assistant", "Noted."));
+    written.json = commaJoin(written.json, json);
+    written.last = role;
+  }
+
+  const write = historyWriter((written, message, results) => {
+    add(written, message.role, serialise(message));
+    // A tool message holds only text, so files follow the turn's last result.
+    const files = [{ type: "text", text: "The files from the tool results above:" }] as ChatCompletionContentPart[];
+    for (const result of results) {
+      add(written, "tool", serialise(result));
+      for (const part of result.content) if (part.type === "file") files.push(toContent(part, quirks));
+    }
+    if (files.length > 1) add(written, "user", said("user", files));
+  });
+
+  return (request) => {
+    const system = withSchema(request.instructions, (quirks.jsonObject || quirks.schemaOrTools) && request.output);
+    const written = write(request);
+    const { last } = written;
+    if (quirks.mistral ? last !== "user" && last !== "tool" : !last && !system)
+      add(written, "user", said("user", "Continue."));
+    return commaJoin(system && said("system", system), written.json);
   };
 }

@@ -10,7 +10,16 @@ import { textOf } from "../core/messages/read.ts";
 import type { AssistantMessage, Message, Part, TextPart } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { memo } from "../core/util/memo.ts";
-import { argumentsOf, fileNote, legalId, legalName, nativeOf, resultText } from "../core/wire/history.ts";
+import {
+  argumentsOf,
+  commaJoin,
+  fileNote,
+  historyWriter,
+  legalId,
+  legalName,
+  nativeOf,
+  resultText,
+} from "../core/wire/history.ts";
 import { type Quirks, takesFile } from "./servers.ts";
 import { effortOf, offerOf, samplingOf, withSchema } from "./settings.ts";
 import { outputFormat } from "./strict.ts";
@@ -131,10 +140,10 @@ function toItems(message: Message, quirks: Quirks, origin: string): ResponseInpu
   return [{ type: "function_call_output", call_id: legalId(message.callId, CALL_ID), output }];
 }
 
-export function responsesHistory(quirks: Quirks, origin: string): (request: ModelRequest) => string[] {
+export function responsesHistory(quirks: Quirks, origin: string): (request: ModelRequest) => string {
   const serialise = memo((message: Message) => JSON.stringify(toItems(message, quirks, origin)).slice(1, -1));
-  return ({ messages }) => {
-    const items = messages.map(serialise).filter(Boolean);
-    return items.length > 0 ? items : ['{"role":"user","content":"Continue."}'];
-  };
+  const write = historyWriter((written, message, results) => {
+    for (const each of [message, ...results]) written.json = commaJoin(written.json, serialise(each));
+  });
+  return (request) => write(request).json || '{"role":"user","content":"Continue."}';
 }

@@ -43,7 +43,8 @@ export async function step(run: Run, options: Options): Promise<void> {
     if (!open) return;
     if (piece.type === "text" || piece.type === "reasoning") {
       if (!piece.text) return;
-      draft[piece.type] += piece.text;
+      if (piece.type === "text") draft.text += piece.text;
+      else draft.reasoning += piece.text;
       draft.shown = true;
       run.emit({ type: piece.type, text: piece.text });
       if (piece.type === "text") draft.output?.(draft.text);

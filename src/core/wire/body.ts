@@ -19,10 +19,13 @@ async function readText(response: Response, signal: AbortSignal, take: (text: st
   const decoder = new TextDecoder();
   try {
     while (true) {
-      const { done, value } = await reader.read().catch((error) => {
+      let read: ReadableStreamReadResult<Uint8Array>;
+      try {
+        read = await reader.read();
+      } catch (error) {
         throw toAgentError(error, "network", "Reading the reply");
-      });
-      if (done || take(decoder.decode(value, { stream: true }))) return;
+      }
+      if (read.done || take(decoder.decode(read.value, { stream: true }))) return;
     }
   } finally {
     unwatch();

@@ -1,6 +1,16 @@
 import { textOf, textPart } from "../messages/read.ts";
-import type { FilePart, JsonObject, Message, Part, ToolCallPart, ToolMessage } from "../types/messages.ts";
+import type {
+  AssistantMessage,
+  FilePart,
+  JsonObject,
+  Message,
+  Part,
+  ToolCallPart,
+  ToolMessage,
+} from "../types/messages.ts";
+import type { ModelRequest } from "../types/model.ts";
 import { isObject } from "../util/json.ts";
+import { memo } from "../util/memo.ts";
 
 /** Nine alphanumerics, which every provider takes as an id. The same text always gives the same nine. */
 export function digest(text: string): string {
@@ -41,10 +51,58 @@ export function resultText(result: ToolMessage): string {
   );
 }
 
+/** A history as far as it is written: its JSON, and the role of the last item in that. */
+export interface Written {
+  json: string;
+  last?: string;
+  /** For the adapter: a message so far needs a look at the whole history. */
+  doubtful?: boolean;
+}
+
+/** Unlike `join`, this copies nothing, so a long history is copied once, by `fetch`. */
+export const commaJoin = (list: string, item: string): string => (list && item ? `${list},${item}` : list || item);
+
+/**
+ * Writes a history through `add`, which is given each message with the results that follow it. A request goes on from
+ * where it parts from the run's last one, so that a step's work does not grow with the conversation. What is kept for
+ * that belongs to the run's context, and goes with it.
+ */
+export function historyWriter(
+  add: (written: Written, message: Message, results: ToolMessage[]) => void,
+): (request: Pick<ModelRequest, "messages"> & { readonly context: object }) => Written {
+  const keptBy = memo((_: object) => ({ sent: [] as Message[], marks: [{ json: "" }] as Written[] }));
+  return ({ messages, context }) => {
+    const { sent, marks } = keptBy(context);
+    let at = 0;
+    while (at < sent.length && sent[at] === messages[at]) at++;
+    while (at > 0 && (!marks[at] || messages[at]?.role === "tool")) at--;
+    sent.length = at;
+    marks.length = at + 1;
+    const written = { last: undefined, ...marks[at] } as Written;
+    while (at < messages.length) {
+      const message = messages[at++] as Message;
+      const results: ToolMessage[] = [];
+      while (messages[at]?.role === "tool") results.push(messages[at++] as ToolMessage);
+      add(written, message, results);
+      sent.push(message, ...results);
+      marks[at] = { ...written };
+    }
+    return written;
+  };
+}
+
 export type Omitted = "native" | "files";
 
 /** The history as it is sent: without what this server refused, up to the reply that notes the refusal. */
-export function withoutRefused(messages: readonly Message[], origin: string, now: readonly Omitted[]): Message[] {
+export function withoutRefused(
+  messages: readonly Message[],
+  origin: string,
+  now: readonly Omitted[],
+): readonly Message[] {
+  // By index, since an array's own methods are several times slower on a frozen one.
+  let at = 0;
+  while (at < messages.length && !(messages[at] as AssistantMessage).native) at++;
+  if (at === messages.length && now.length === 0) return messages;
   const omitted = new Set(now);
   const reduce = (part: Part): Part => {
     if (part.type === "file" && omitted.has("files")) return textPart(fileNote(part));

@@ -35,8 +35,8 @@ export interface Protocol extends Endpoint {
   readonly historyKey: string;
   /** The body's other fields. */
   readonly fields: (request: ModelRequest, providerTools: readonly object[]) => object;
-  /** The conversation as JSON texts. Memoise by message, so that each is serialised once and not at every step. */
-  readonly history: (request: ModelRequest) => string[];
+  /** The conversation as JSON, with commas between its items and no brackets. */
+  readonly history: (request: ModelRequest) => string;
   /** Gives a reader for one reply's events, which returns true after the last. `plain` marks a reply that came whole. */
   readonly reader: (draft: Draft, request: ModelRequest) => (event: never, plain?: boolean) => boolean;
 }
@@ -86,7 +86,8 @@ function blamed({ code, message }: AgentError, messages: readonly Message[], ori
   if (code !== "bad-request") return undefined;
   const parts = messages.flatMap(({ content }) => content);
   const signed = parts.some(({ native }) => native?.origin === origin);
-  if (signed && /signature|thinking|reasoning(?!.effort)|encrypted|not persisted/i.test(message)) return "native";
+  if (signed && /signature|thinking|reasoning(?!.effort)|encrypted|not persisted|duplicate item/i.test(message))
+    return "native";
   const aboutFiles = /image|\bfile|pdf|document|media|mime|multimodal|download|input text|answered 413/i;
   return aboutFiles.test(message) && parts.some(({ type }) => type === "file") ? "files" : undefined;
 }
@@ -99,7 +100,7 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
     try {
       const fields = protocol.fields(request, options.providerTools ?? []);
       const rest = (await withBody(fields, options, request.context)).slice(1, -1);
-      const body = `{${rest && `${rest},`}"${protocol.historyKey}":[${protocol.history(request).join()}]}`;
+      const body = `{${rest && `${rest},`}"${protocol.historyKey}":[${protocol.history(request)}]}`;
       const response = await post(protocol, options, request, body, secrets);
 
       const read = protocol.reader(draft, request);
@@ -111,7 +112,8 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
         return last;
       };
       const onData = (data: string): boolean => {
-        const event = parseJson(data) ?? data.trim();
+        // A parse that fails builds an error and its stack, and every reply ends in this.
+        const event = data === "[DONE]" ? data : (parseJson(data) ?? data.trim());
         if (isObject(event) || event === "[DONE]") return take(event);
         // Skipping it would lose a piece of the reply in silence.
         if (data.startsWith("{"))

@@ -1,16 +1,19 @@
 import { textOf } from "../messages/read.ts";
 import type { FilePart, Message } from "../types/messages.ts";
 import type { ModelRequest } from "../types/model.ts";
+import type { Written } from "./history.ts";
 
 // What Anthropic's and Gemini's protocols share: a system prompt apart from the history, and turns that alternate.
 
-/** One side's say. `json` holds its blocks, with commas between them and no brackets. */
-export type Turn = { role: "user" | "assistant" | "tool"; json: string };
+type Role = "user" | "assistant" | "tool";
 
 export const listed = (blocks: readonly object[]): string => JSON.stringify(blocks).slice(1, -1);
 
+const fitsOpening = ({ role, content }: Message): boolean =>
+  role === "system" && !content.some((part) => "url" in part);
+
 function openingOf(messages: readonly Message[]): number {
-  const at = messages.findIndex(({ role, content }) => role !== "system" || content.some((part) => "url" in part));
+  const at = messages.findIndex((message) => !fitsOpening(message));
   return at < 0 ? messages.length : at;
 }
 
@@ -28,28 +31,32 @@ export const spoken = ({ role }: Message, text: string): string =>
 export const base64Of = ({ url }: FilePart): string | undefined =>
   /^data:[^,]*;base64,./.test(url) ? url.slice(url.indexOf(",") + 1) : undefined;
 
+/** Whether the message is one of those that `systemOf` takes. Ask about each, in order. */
+export function isOpening(written: Written, message: Message): boolean {
+  if (written.last === undefined && fitsOpening(message)) return true;
+  written.last ??= "";
+  return false;
+}
+
 /**
  * Joins neighbours of one role and skips what is empty. Where the model would speak first, twice running or last,
  * `filler` speaks for the user, and always in the same place, so that a later request has this one as its prefix.
+ * `heads` holds the JSON that begins a turn of each role, up to its first block.
  */
-export function turnsOf(
-  messages: readonly Message[],
-  serialise: (message: Message, at: number) => readonly Turn[],
-  filler: string,
-  paused?: boolean,
-): Turn[] {
-  const turns: Turn[] = [];
-  const giveWay = (): unknown =>
-    (turns.at(-1)?.role ?? "assistant") === "assistant" && turns.push({ role: "user", json: filler });
-  for (let at = openingOf(messages); at < messages.length; at++) {
-    for (const { role, json } of serialise(messages[at] as Message, at)) {
-      if (!json) continue;
-      if (role === "assistant") giveWay();
-      const last = turns.at(-1);
-      if (last?.role === role) last.json += `,${json}`;
-      else turns.push({ role, json });
-    }
+export function alternating(heads: Readonly<Record<Role, string>>, filler: string) {
+  /** `json` holds blocks, with commas between them and no brackets. */
+  function say(written: Written, role: Role, json: string): void {
+    if (!json) return;
+    if (role === "assistant") giveWay(written);
+    written.json += written.last === role ? `,${json}` : (written.last ? "]}," : "") + heads[role] + json;
+    written.last = role;
   }
-  if (!paused) giveWay();
-  return turns;
+  function giveWay(written: Written): void {
+    if (!written.last || written.last === "assistant") say(written, "user", filler);
+  }
+  function end(written: Written, paused?: boolean): string {
+    if (!paused) giveWay(written);
+    return written.json && `${written.json}]}`;
+  }
+  return { say, end };
 }
