@@ -1,7 +1,7 @@
 import { configError, toAgentError } from "../error.ts";
 import type { FileData, FilePart } from "../types/messages.ts";
 import { isString } from "../util/check.ts";
-import { deepFreeze, toJson } from "../util/json.ts";
+import { frozenJson } from "../util/json.ts";
 
 const UNKNOWN_TYPE = "application/octet-stream";
 
@@ -38,7 +38,7 @@ export function toFilePart(given: Record<string, unknown>, where: string, reads?
   const source = given.url ?? given.data;
   const name = given.name ?? (source as File | undefined)?.name;
   const type = isString(given.mediaType) ? given.mediaType : undefined;
-  const kept = deepFreeze(toJson({ name: isString(name) ? name : undefined, native: given.native }));
+  const kept = frozenJson({ name: isString(name) ? name : undefined, native: given.native });
   // An empty file at first, so that the history is valid even if a Blob is never read.
   const part = { type: "file" as const, mediaType: UNKNOWN_TYPE, url: `data:${UNKNOWN_TYPE};base64,`, ...kept };
   const complete = (fields: Pick<FilePart, "mediaType" | "url">): FilePart =>

@@ -2,23 +2,43 @@ import { configError } from "../error.ts";
 import type { Message, Part, ToolCallPart } from "../types/messages.ts";
 import { aString, demand, isString, oneOf } from "../util/check.ts";
 import { newId } from "../util/id.ts";
-import { deepFreeze, isList, isObject, toJson } from "../util/json.ts";
+import { frozenJson, isList, isObject } from "../util/json.ts";
 import { isFileData, toFilePart } from "./file.ts";
 
-/** Messages made here. They are whole and frozen, so they need no second look and no copy. */
-const sealed = new WeakSet<object>();
+class Adopter {
+  constructor(target: object) {
+    // biome-ignore lint/correctness/noConstructorReturn: a subclass then puts its private field on the target
+    return target;
+  }
+}
+
+/**
+ * Marks the messages made here. They are whole and frozen, so they need no second look and no copy. The mark is as
+ * hidden as an entry in a WeakSet, and unlike that costs the garbage collector nothing.
+ */
+class Sealed extends Adopter {
+  #mark: undefined;
+  static has(value: unknown): value is Message {
+    return isObject(value) && #mark in value;
+  }
+}
 
 const aRole = oneOf("system", "user", "assistant", "tool");
 const aStatus = oneOf("ok", "error", "timeout", "interrupted", "abandoned", "denied", "pending");
 const aPlainPart = oneOf("text", "file");
 const aReplyPart = oneOf("text", "file", "reasoning", "tool-call", "source", "provider");
+const foreignKeys = ["tool_calls", "toolCalls", "tool_call_id", "function_call"];
 const CONVERT = 'Convert OpenAI-style messages with fromOpenAI() from "isolane/openai".';
 
 /** Freezes a message that isolane built from frozen parts. */
 export function seal<M extends Message>(message: M): M {
   Object.freeze(message.content);
-  sealed.add(Object.freeze(message));
-  return message;
+  return Object.freeze(new Sealed(message)) as unknown as M;
+}
+
+/** The message itself if these are the parts that it has. */
+export function withContent(message: Message, content: Part[]): Message {
+  return content.every((part, at) => part === message.content[at]) ? message : seal({ ...message, content });
 }
 
 export function textPart(text: string): Part {
@@ -33,26 +53,26 @@ function toPart(given: unknown, role: unknown, where: string, reads?: Promise<un
   const [types, isKnown] = role === "assistant" ? aReplyPart : aPlainPart;
   if (!isKnown(part.type)) throw configError(`${where}.type must be ${types}. ${CONVERT}`);
   if (part.type === "text" || part.type === "reasoning") demand(`${where}.text`, part.text, aString);
-  if (part.type !== "tool-call") return deepFreeze(toJson(part)) as Part;
+  if (part.type !== "tool-call") return frozenJson(part) as Part;
   demand(`${where}.name`, part.name, aString);
   if (part.input === undefined && (part.args ?? part.arguments))
     throw configError(`${where} must hold its arguments in "input".`);
-  return deepFreeze(toJson({ ...part, id: String(part.id ?? ""), input: part.input ?? {} })) as Part;
+  return frozenJson({ ...part, id: String(part.id ?? ""), input: part.input ?? {} }) as Part;
 }
 
 export function toParts(content: unknown, role: unknown, where: string, reads?: Promise<unknown>[]): Part[] {
   if (isString(content)) return [textPart(content)];
   demand(where, content, ["a string or an array of parts", isList]);
-  return Array.from(content as unknown[], (part, at) => toPart(part, role, `${where}[${at}]`, reads));
+  return [...(content as unknown[])].map((part, at) => toPart(part, role, `${where}[${at}]`, reads));
 }
 
 /** A checked, frozen copy. Fields that isolane does not know are kept. */
 export function toMessage(given: unknown, where: string, reads?: Promise<unknown>[]): Message {
-  if (sealed.has(given as object)) return given as Message;
+  if (Sealed.has(given)) return given;
   demand(where, given, ["a message, { role, content }", isObject]);
   const { content, ...fields } = given as Record<string, unknown>;
   // Read as they stand, these would lose their calls.
-  for (const key of ["tool_calls", "toolCalls", "tool_call_id", "function_call"]) {
+  for (const key of foreignKeys) {
     if (String(fields[key] ?? "")) throw configError(`${where} has "${key}", which isolane does not read. ${CONVERT}`);
   }
   demand(`${where}.role`, fields.role, aRole);
@@ -63,12 +83,12 @@ export function toMessage(given: unknown, where: string, reads?: Promise<unknown
     demand(`${where}.status`, fields.status, aStatus);
   }
   const parts = toParts(content, fields.role, `${where}.content`, reads);
-  return seal({ ...deepFreeze(toJson(fields)), content: parts } as unknown as Message);
+  return seal({ ...frozenJson(fields), content: parts } as unknown as Message);
 }
 
 export function toMessages(list: unknown, where: string, reads?: Promise<unknown>[]): Message[] {
   demand(where, list, ["an array of messages", isList]);
-  return Array.from(list as unknown[], (message, at) => toMessage(message, `${where}[${at}]`, reads));
+  return [...(list as unknown[])].map((message, at) => toMessage(message, `${where}[${at}]`, reads));
 }
 
 /** A string or parts make one user message. */
@@ -86,7 +106,10 @@ export function readInput(input: unknown, reads?: Promise<unknown>[]): Message[]
 /** A message's text parts, joined. Reasoning is not text. */
 export function textOf(message: { readonly content: string | readonly Part[] } | undefined): string {
   const content = message?.content ?? "";
-  return isString(content) ? content : content.map((part) => (part.type === "text" ? part.text : "")).join("");
+  if (isString(content)) return content;
+  let text = "";
+  for (const part of content) if (part.type === "text") text += part.text;
+  return text;
 }
 
 export function callsOf(message: Message): ToolCallPart[] {

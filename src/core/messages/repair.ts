@@ -1,5 +1,5 @@
 import type { Message, MessageInput, ToolCallPart, ToolMessage } from "../types/messages.ts";
-import { callsOf, seal, toMessages } from "./read.ts";
+import { callsOf, toMessages, withContent } from "./read.ts";
 import { resultId, toolMessage } from "./results.ts";
 
 interface Slot {
@@ -13,9 +13,8 @@ interface Slot {
  */
 export function repair(history: readonly MessageInput[]): Message[] {
   const messages = toMessages(history, "history");
-  const slots = pairResults(messages);
+  const { slots, ids: given } = pairResults(messages);
   const last = messages.findLast((message) => message.role !== "tool");
-  const given = new Set(slots.flat().map((slot) => slot.call.id));
   const used = new Set([""]);
 
   // Not random, so that the same history gives the same request each time.
@@ -26,12 +25,16 @@ export function repair(history: readonly MessageInput[]): Message[] {
     return id === call.id ? call : Object.freeze({ ...call, id });
   }
 
-  return messages.flatMap((message, at) => {
-    if (message.role === "tool") return [];
+  const repaired: Message[] = [];
+  messages.forEach((message, at) => {
+    if (message.role === "tool") return;
     const own = slots[at] as Slot[];
-    if (own.length === 0) return message;
+    if (own.length === 0) {
+      repaired.push(message);
+      return;
+    }
     const content = message.content.map((part) => (part.type === "tool-call" ? unique(part) : part));
-    const reply = content.every((part, n) => part === message.content[n]) ? message : seal({ ...message, content });
+    const reply = withContent(message, content);
     const results = callsOf(reply).map((call, n) => {
       const result = own[n]?.result;
       // Nothing says whether this call started, so the model is told that it may have.
@@ -40,15 +43,16 @@ export function repair(history: readonly MessageInput[]): Message[] {
       const fits = result.callId === call.id && result.name === call.name;
       return fits ? result : toolMessage(result.id, call, result.status, result.content, result);
     });
-    return [reply, ...results];
+    repaired.push(reply, ...results);
   });
+  return repaired;
 }
 
 /** Each message's calls with their results. Some servers reuse ids, so a result goes to the nearest call before it. */
-function pairResults(messages: readonly Message[]): Slot[][] {
+function pairResults(messages: readonly Message[]): { slots: Slot[][]; ids: ReadonlyMap<string, unknown> } {
   const nearest = new Map<string, Slot[]>();
   const early = new Map<string, ToolMessage>();
-  return messages.map((message) => {
+  const slots = messages.map((message) => {
     if (message.role === "tool") {
       const candidates = nearest.get(message.callId);
       const slot = candidates?.find(({ result }) => !result) ?? candidates?.at(-1);
@@ -64,4 +68,5 @@ function pairResults(messages: readonly Message[]): Slot[][] {
     }
     return own;
   });
+  return { slots, ids: nearest };
 }

@@ -22,7 +22,7 @@ import {
   type Rule,
   type Rules,
 } from "../util/check.ts";
-import { deepFreeze, isList, isObject, toJson } from "../util/json.ts";
+import { frozenJson, isList, isObject } from "../util/json.ts";
 
 type Defaulted = Exclude<keyof ReturnType<typeof defaults>, "tools">;
 
@@ -113,7 +113,7 @@ export function mergeOptions(base: Partial<Options>, given: object, rules: Rules
   if (output) describe(output);
   if (settings) {
     check("settings (a provider's own go in its adapter's body)", settings, settingRules);
-    merged.settings = deepFreeze(toJson({ ...base.settings, ...settings }));
+    merged.settings = frozenJson({ ...base.settings, ...settings });
   }
   if (middleware) {
     for (const each of middleware) demand("Each middleware", each, aMiddleware);

@@ -5,7 +5,7 @@ import type { Outcome } from "../types/events.ts";
 import type { Json, JsonObject, Message } from "../types/messages.ts";
 import type { Schema, Validation } from "../types/tools.ts";
 import { unlessAborted } from "../util/abort.ts";
-import { deepFreeze, isList, isObject, isShallow, parseJson, toJson } from "../util/json.ts";
+import { frozenJson, isList, isObject, isShallow, parseJson } from "../util/json.ts";
 import { memo } from "../util/memo.ts";
 import { parsePartial } from "./partial-json.ts";
 import { append, type Run } from "./run.ts";
@@ -19,7 +19,7 @@ export const outputSchema = /* @__PURE__ */ memo((schema: Schema): JsonObject =>
   const moved = JSON.stringify(described).replace(/"\$ref":"#(?!\/(\$defs|definitions)\/)/g, "$&/properties/value");
   const { $defs, definitions, ...value } = JSON.parse(moved);
   const wrapper = { type: "object", properties: { value }, required: ["value"], additionalProperties: false };
-  return deepFreeze(toJson({ ...wrapper, $defs, definitions }));
+  return frozenJson({ ...wrapper, $defs, definitions });
 });
 
 function unwrap(schema: Schema, value: Json | undefined): Json | undefined {

@@ -112,7 +112,8 @@ export function openRun(options: Options, { signal, app, onEvent }: CallOptions<
     overdue: new Promise((resolve) => {
       expire = resolve;
     }),
-    cleanups: [],
+    // This watcher keeps the signal's listener in place, which each wait would otherwise add and remove.
+    cleanups: [onAbort(controller.signal, noop)],
     emit(event) {
       if (closed) return;
       seams.observe?.(event);

@@ -1,5 +1,5 @@
 import { AgentError, configError, failureOf, toAgentError } from "../error.ts";
-import { callsOf, readInput, textOf, toMessages } from "../messages/read.ts";
+import { readInput, textOf, toMessages } from "../messages/read.ts";
 import { repair } from "../messages/repair.ts";
 import { pendingOf } from "../messages/results.ts";
 import { readAnswers } from "../tools/answers.ts";
@@ -65,7 +65,9 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       throw configError("A run middleware must await next() before it calls it again or returns.");
     if (messages !== run.messages) run.messages = repair(messages);
     else run.messages = [...run.messages];
-    run.callIds = new Set(run.messages.flatMap(callsOf).map(({ id }) => id));
+    run.callIds = new Set();
+    // In a repaired history, each call has a result.
+    for (const message of run.messages) if (message.role === "tool") run.callIds.add(message.callId);
     announceNew(run.messages);
     try {
       looping = loop(run);
@@ -83,7 +85,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
   async function begin(): Promise<RunResult> {
     const reads: Promise<unknown>[] = [];
     try {
-      const history = repair(toMessages(given?.history ?? [], "history", reads));
+      const history = given?.history == null ? [] : repair(toMessages(given.history, "history", reads));
       run.messages = history;
       old = new Map(history.slice(0, seams.carryOnFrom).map((message) => [message.id, message]));
       for (const message of history) run.announced.add(message);

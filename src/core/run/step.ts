@@ -1,11 +1,12 @@
 import { configError } from "../error.ts";
-import { seal, textOf, toMessage } from "../messages/read.ts";
+import { textOf, toMessage, withContent } from "../messages/read.ts";
 import { repair } from "../messages/repair.ts";
 import type { AssistantMessage, Part } from "../types/messages.ts";
 import type { ModelRequest, Piece, Reply } from "../types/model.ts";
 import { onAbort, unlessAborted } from "../util/abort.ts";
 import { anObject, demand } from "../util/check.ts";
 import { newId } from "../util/id.ts";
+import { isList } from "../util/json.ts";
 import { withRetries } from "./attempt.ts";
 import { chain } from "./middleware.ts";
 import type { Options } from "./options.ts";
@@ -58,10 +59,10 @@ export async function step(run: Run, options: Options): Promise<void> {
   }
 
   function toReply(given: Reply): AssistantMessage {
-    const reply = toMessage({ ...given, id, role: "assistant" }, "The model's reply") as AssistantMessage;
-    const calling = reply.content.some((part) => part.type === "tool-call");
-    const clean = !reply.finish || reply.finish === "stop" || reply.finish === "tool-calls";
-    return seal({ ...reply, finish: clean ? (calling ? "tool-calls" : "stop") : reply.finish });
+    const calling = isList(given?.content) && given.content.some((part) => (part as Part)?.type === "tool-call");
+    const clean = !given?.finish || given.finish === "stop" || given.finish === "tool-calls";
+    const finish = clean ? (calling ? "tool-calls" : "stop") : given.finish;
+    return toMessage({ ...given, id, role: "assistant", finish }, "The model's reply") as AssistantMessage;
   }
 
   let own: AssistantMessage | undefined;
@@ -94,7 +95,9 @@ export async function step(run: Run, options: Options): Promise<void> {
   run.steps++;
   run.emit({ type: "step", messageId: id });
   try {
-    const given = await unlessAborted(signal, () => chain(options.middleware, "model", run.ctx, ask)(request));
+    const wrapped = chain(options.middleware, "model", run.ctx, ask);
+    // With no middleware there is one request, and it settles on a stop by itself.
+    const given = await (wrapped === ask ? withRetries(request, emit) : unlessAborted(signal, () => wrapped(request)));
     const reply = own && given === own ? own : toReply(given);
     if (!draft.shown) emit({ type: "text", text: textOf(reply) });
     draft.output?.(textOf(reply), true);
@@ -105,7 +108,7 @@ export async function step(run: Run, options: Options): Promise<void> {
       run.callIds.add(callId);
       return callId === part.id ? part : Object.freeze({ ...part, id: callId });
     });
-    append(run, seal({ ...reply, content }));
+    append(run, withContent(reply, content));
   } catch (error) {
     const content = (["reasoning", "text"] as const).flatMap((type): Part | [] =>
       draft[type] ? { type, text: draft[type] } : [],

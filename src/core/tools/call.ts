@@ -9,7 +9,7 @@ import type { Answer, Json, Message, Pending, ToolCall, ToolMessage, ToolStatus 
 import type { SomeTool } from "../types/tools.ts";
 import { after, type Cancel } from "../util/abort.ts";
 import { anObject, demand, isString } from "../util/check.ts";
-import { deepFreeze, MAX_INPUT_DEPTH, parseJson, toJson } from "../util/json.ts";
+import { frozenJson, MAX_INPUT_DEPTH, parseJson, toJson } from "../util/json.ts";
 import { cap, type Result, readReturned } from "./returned.ts";
 import { explain } from "./schema.ts";
 
@@ -46,12 +46,11 @@ export function resultFor(
   content?: string | ToolMessage["content"],
   extra?: Partial<ToolMessage>,
 ): ToolMessage {
+  const fields: { durationMs?: number; input?: Json } = {};
   const input = editedInput(job);
-  return toolMessage(job.id, job.call, status, content, {
-    ...(job.startedAt !== undefined && { durationMs: Math.round(performance.now() - job.startedAt) }),
-    ...(input !== undefined && { input }),
-    ...extra,
-  });
+  if (job.startedAt !== undefined) fields.durationMs = Math.round(performance.now() - job.startedAt);
+  if (input !== undefined) fields.input = input;
+  return toolMessage(job.id, job.call, status, content, Object.assign(fields, extra));
 }
 
 /** The result of a call that a stop got to first. */
@@ -103,7 +102,7 @@ export async function runCall(run: Run, options: Options, job: Job): Promise<Too
 /** The gates, in order: the tool exists, its input is valid, it is approved, and there is something to run. */
 async function admit(run: Run, options: Options, job: Job, call: ToolCall): Promise<ToolMessage> {
   const answer = ownAnswer(job);
-  const finish = ({ status, content, ...extra }: Result): ToolMessage => resultFor(job, status, content, extra);
+  const finish = ({ status, content, extra }: Result): ToolMessage => resultFor(job, status, content, extra);
   if (answer && "result" in answer) return finish(await readReturned(answer.result, options.maxResultChars));
 
   const tool = options.tools[call.name];
@@ -116,7 +115,7 @@ async function admit(run: Run, options: Options, job: Job, call: ToolCall): Prom
 
   const asked = { id: job.call.id, name: call.name, input: raw };
   const wait = (type: Pending["type"]): ToolMessage =>
-    resultFor(job, "pending", undefined, { state: deepFreeze(toJson({ pending: [{ type, call: asked }] })) });
+    resultFor(job, "pending", undefined, { state: frozenJson({ pending: [{ type, call: asked }] }) });
   const { ctx, announceStart } = contextFor(run, job);
   if (!job.answers?.length && !run.seams.allowed?.(call.name)) {
     const own = typeof tool.needsApproval === "function" ? await tool.needsApproval(input, ctx) : tool.needsApproval;
@@ -131,10 +130,14 @@ async function admit(run: Run, options: Options, job: Job, call: ToolCall): Prom
   }
   // A middleware may have answered without waiting for `next`, and what is settled must not start.
   if (run.ctx.signal.aborted || job.result) return cutOff(job);
-  const running = execute(job, tool, input, ctx, options);
-  // Only now, so that a listener which stops the run on this event stops a tool that has really begun.
-  announceStart();
-  return finish(await running);
+  try {
+    const running = execute(job, tool, input, ctx, options);
+    // Only now, so that a listener which stops the run on this event stops a tool that has really begun.
+    announceStart();
+    return finish(await running);
+  } finally {
+    job.cancelTimeout?.();
+  }
 }
 
 function contextFor(run: Run, job: Job): { ctx: ToolContext; announceStart: () => void } {
@@ -174,10 +177,9 @@ function execute(job: Job, tool: SomeTool, input: never, ctx: ToolContext, optio
       resolve({ status: "timeout", content: [textPart(note)] });
       job.controller?.abort(new DOMException(`The tool ran past ${ms} ms.`, "TimeoutError"));
     });
-    const read = (value: unknown): Promise<Result> =>
-      readReturned(value, options.maxResultChars).catch((error) => {
-        throw `the tool ran, but its result is unreadable: ${messageOf(error)}`;
-      });
-    Promise.resolve(tool.execute?.(input, ctx)).then(read).then(resolve, reject);
-  }).finally(job.cancelTimeout);
+    const unreadable = (error: unknown): void =>
+      reject(`the tool ran, but its result is unreadable: ${messageOf(error)}`);
+    const read = (value: unknown): unknown => readReturned(value, options.maxResultChars).then(resolve, unreadable);
+    Promise.resolve(tool.execute?.(input, ctx)).then(read, reject);
+  });
 }

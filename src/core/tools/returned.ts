@@ -3,7 +3,7 @@ import { toParts } from "../messages/read.ts";
 import type { Pause } from "../messages/results.ts";
 import type { Part, ToolMessage, ToolStatus } from "../types/messages.ts";
 import { isString } from "../util/check.ts";
-import { deepFreeze, toJson } from "../util/json.ts";
+import { frozenJson, toJson } from "../util/json.ts";
 import { resultBrand, type ToolResult } from "./tool.ts";
 
 /** A seam: isolane's own tools may also choose their status, and so pause the run. */
@@ -13,7 +13,7 @@ export interface Returned extends ToolResult {
   readonly state?: Pause;
 }
 
-export type Result = Pick<ToolMessage, "status" | "content" | "data" | "state">;
+export type Result = Pick<ToolMessage, "status" | "content"> & { readonly extra?: Pick<ToolMessage, "data" | "state"> };
 
 /** Copies what a tool returned, at once, so that later changes to the value do not reach the history. */
 export async function readReturned(value: unknown, maxChars: number): Promise<Result> {
@@ -21,10 +21,10 @@ export async function readReturned(value: unknown, maxChars: number): Promise<Re
   const asContent = () => (isString(value) ? value : isFileData(value) ? [value] : JSON.stringify(toJson(value)));
   const { content, status = "ok", data, state } = (branded ? value : { content: asContent() }) as Returned;
   const reads: Promise<unknown>[] = [];
-  const extra = branded ? deepFreeze(toJson({ data, state })) : undefined;
+  const extra = branded ? frozenJson({ data, state }) : undefined;
   const parts = toParts(content, "tool", "The result's content", reads);
   if (reads.length > 0) await Promise.all(reads);
-  return { ...extra, status, content: cap(parts, maxChars) };
+  return { status, content: cap(parts, maxChars), extra };
 }
 
 export function cap(parts: readonly Part[], maxChars: number): Part[] {

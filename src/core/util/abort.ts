@@ -6,9 +6,10 @@ export type Cancel = () => void;
 export function noop(): void {}
 
 /** The listener is a closure because older Workers call it without the signal as `this`. */
-const watchersOf = /* @__PURE__ */ memo((_: AbortSignal) => {
+const watchersOf = /* @__PURE__ */ memo((signal: AbortSignal) => {
   const set = new Set<() => void>();
   const notify = (): void => {
+    signal.removeEventListener("abort", notify);
     for (const watcher of set) watcher();
   };
   return { set, notify };
@@ -31,11 +32,13 @@ export function onAbort(signal: AbortSignal | undefined, watcher: () => void): C
 
 /** Starts `work` unless the signal has fired, and rejects the moment it does, whether or not `work` ever settles. */
 export function unlessAborted<T>(signal: AbortSignal, work: () => Awaitable<T>): Promise<T> {
-  let unwatch = noop;
   return new Promise<T>((resolve, reject) => {
-    unwatch = onAbort(signal, () => reject(signal.reason));
-    if (!signal.aborted) Promise.resolve(work()).then(resolve, reject);
-  }).finally(unwatch);
+    if (signal.aborted) throw signal.reason;
+    const doing = Promise.resolve(work());
+    const unwatch = onAbort(signal, () => reject(signal.reason));
+    doing.then(resolve, reject);
+    doing.then(unwatch, unwatch);
+  });
 }
 
 /** A timer that `undefined` turns off. So does a delay past 2³¹ ms, which `setTimeout` would fire at once. */

@@ -16,36 +16,40 @@ export const isList: (value: unknown) => value is readonly unknown[] = Array.isA
 export function toJson(value: object, maxDepth?: number): JsonObject;
 export function toJson(value: unknown, maxDepth?: number): Json;
 export function toJson(value: unknown, maxDepth = MAX_DEPTH): Json {
-  const ancestors: object[] = [];
+  return copy(value, [], maxDepth, false) ?? null;
+}
 
-  function copy(given: unknown): Json | undefined {
-    const item = isObject(given) && typeof given.toJSON === "function" ? given.toJSON() : given;
-    if (typeof item === "string") return item.toWellFormed();
-    if (typeof item === "number") return Number.isFinite(item) ? item + 0 : null;
-    if (typeof item === "bigint") return String(item);
-    if (typeof item === "boolean" || item === null) return item;
-    if (typeof item !== "object") return undefined;
-    if (ancestors.includes(item)) return "[circular]";
-    if (ancestors.push(item) > maxDepth) throw new RangeError(`it is nested more than ${maxDepth} levels deep`);
-    const result =
-      isList(item) || item instanceof Set || item instanceof Map
-        ? Array.from(item as Iterable<unknown>, (element) => copy(element) ?? null)
-        : copyFields(item instanceof Error ? { name: item.name, message: item.message } : item);
-    ancestors.pop();
-    return result;
-  }
+/** `toJson`, deeply frozen. */
+export function frozenJson(value: object): JsonObject {
+  return copy(value, [], MAX_DEPTH, true) as JsonObject;
+}
 
-  function copyFields(object: Record<string, unknown>): JsonObject {
-    const fields: [string, Json][] = [];
-    for (const key of Object.keys(object)) {
-      const field = copy(object[key]);
-      if (field !== undefined) fields.push([key.toWellFormed(), field]);
+function copy(given: unknown, ancestors: object[], maxDepth: number, freeze: boolean): Json | undefined {
+  const item = isObject(given) && typeof given.toJSON === "function" ? given.toJSON() : given;
+  if (typeof item === "string") return item.toWellFormed();
+  if (typeof item === "number") return Number.isFinite(item) ? item + 0 : null;
+  if (typeof item === "bigint") return String(item);
+  if (typeof item === "boolean" || item === null) return item;
+  if (typeof item !== "object") return undefined;
+  if (ancestors.includes(item)) return "[circular]";
+  if (ancestors.push(item) > maxDepth) throw new RangeError(`it is nested more than ${maxDepth} levels deep`);
+  let result: Json[] | Record<string, Json>;
+  if (isList(item) || item instanceof Set || item instanceof Map) {
+    result = [];
+    for (const element of item) result.push(copy(element, ancestors, maxDepth, freeze) ?? null);
+  } else {
+    result = {};
+    const fields = item instanceof Error ? { name: item.name, message: item.message } : item;
+    for (const key of Object.keys(fields)) {
+      const field = copy(fields[key], ancestors, maxDepth, freeze);
+      if (field === undefined) continue;
+      // An assignment would not keep a key such as "__proto__" as data.
+      if (key in Object.prototype) result = { ...(result as object), [key]: field };
+      else (result as Record<string, Json>)[key.toWellFormed()] = field;
     }
-    // Unlike an assignment, this keeps a "__proto__" key as data.
-    return Object.fromEntries(fields);
   }
-
-  return copy(value) ?? null;
+  ancestors.pop();
+  return freeze ? Object.freeze(result) : result;
 }
 
 /** Only for values that isolane made itself: a caller's values are never frozen. */

@@ -44,6 +44,7 @@ export async function readBody(
   onBytes: () => void,
   maxChars = MAX_EVENT_CHARS,
 ): Promise<unknown> {
+  const { ok } = response;
   let plain = "";
   let streaming = false;
   let ended = false;
@@ -61,19 +62,19 @@ export async function readBody(
     },
   });
   await readText(response, signal, (text) => {
-    onBytes();
-    streaming ||= response.ok && !plain && /^\s*[:deir]/.test(text);
+    streaming ||= ok && !plain && /^\s*[:deir]/.test(text);
     if (streaming) parser.feed(text);
     else plain += plain ? text : text.trimStart();
-    if (response.ok && plain.length > maxChars) throw tooLarge("The reply", maxChars);
-    return ended || (!response.ok && plain.length > 16_384);
+    onBytes();
+    if (ok && plain.length > maxChars) throw tooLarge("The reply", maxChars);
+    return ended || (!ok && plain.length > 16_384);
   });
   // Some servers leave out the last blank line. Half an event, though, is a cut.
   closed = true;
   if (streaming && !signal.aborted) parser.feed("\n\n");
-  if (response.ok && !plain) return undefined;
+  if (ok && !plain) return undefined;
   const json = parseJson(plain);
-  if (response.ok && json) return json;
-  if (response.ok && /^[[{]/.test(plain)) return undefined;
+  if (ok && json) return json;
+  if (ok && /^[[{]/.test(plain)) return undefined;
   throw providerError(json ?? plain, response);
 }

@@ -23,6 +23,8 @@ export interface Draft {
   readonly parts: OpenPart[];
   /** Set by the closing signal. A body that ends without it was cut off. */
   finish?: Finish;
+  /** How many pieces it has emitted. */
+  pieces: number;
   add(part: OpenPart): OpenPart;
   /** Appends to a text, reasoning or call part, and emits the piece. */
   write(part: OpenPart, text: string | null | undefined): void;
@@ -35,8 +37,10 @@ export interface Draft {
 export function newDraft(emit: (piece: Piece) => void): Draft {
   const parts: OpenPart[] = [];
   const cited = new Set<string>();
-  return {
+  const draft: Draft = {
     parts,
+    finish: undefined,
+    pieces: 0,
     add(part) {
       if (part.type === "tool-call" && (!part.id || parts.some(({ id }) => id === part.id))) part.id = newId();
       parts.push(part);
@@ -44,6 +48,7 @@ export function newDraft(emit: (piece: Piece) => void): Draft {
     },
     write(part, text) {
       if (!text) return;
+      draft.pieces++;
       part.text = (part.text ?? "") + text;
       if (part.type !== "tool-call") return emit({ type: part.type as "text", text });
       if (part.text.length > MAX_ARGUMENT_CHARS) throw tooLarge("A call's input", MAX_ARGUMENT_CHARS);
@@ -60,20 +65,22 @@ export function newDraft(emit: (piece: Piece) => void): Draft {
       if (Object.values(usage).every((tokens) => Number.isFinite(tokens ?? 0))) emit({ type: "usage", usage });
     },
   };
+  return draft;
 }
 
 export function replyOf({ parts, finish }: Draft, origin: string): Reply {
-  const content = parts.flatMap(({ data, ...part }): object => {
+  const content: object[] = [];
+  for (const { type, text = "", id, name, url, title, mediaType, data } of parts) {
     const native = data === undefined ? undefined : { origin, data };
-    if (part.type === "text" || part.type === "reasoning")
-      return part.text || native ? { text: "", ...part, native } : [];
-    if (part.type !== "tool-call") return { ...part, native };
-    const { text = "", name, ...call } = part;
-    const input: Json | undefined = parseJson(text);
-    // Cut off before its arguments were whole, it is no call.
-    if (input === undefined && finish === "length") return [];
-    const readable = input !== undefined && isShallow(input);
-    return { ...call, name: String(name ?? ""), input: readable ? input : text.trim() || {}, native };
-  });
+    if (type === "text" || type === "reasoning") {
+      if (text || native) content.push({ type, text, native });
+    } else if (type === "tool-call") {
+      const input: Json | undefined = parseJson(text);
+      // Cut off before its arguments were whole, it is no call.
+      if (input === undefined && finish === "length") continue;
+      const readable = input !== undefined && isShallow(input);
+      content.push({ type, id, name: String(name ?? ""), input: readable ? input : text.trim() || {}, native });
+    } else content.push({ type, url, title, mediaType, native });
+  }
   return { content: content as Part[], finish };
 }

@@ -120,11 +120,18 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
           throw new AgentError("provider", "An event of the reply is no JSON.", { retryable: true });
         return false;
       };
-      const plain = await readBody(response, request.signal, onData, () => emit({ type: "alive" }));
+      let told = 0;
+      const onBytes = (): void => {
+        // A piece is a sign of life already, and each sign costs a look at the clock.
+        if (draft.pieces === told) emit({ type: "alive" });
+        told = draft.pieces;
+      };
+      const plain = await readBody(response, request.signal, onData, onBytes);
       if (plain) take(plain, true);
       if (plain && !draft.finish) throw providerError(plain, response);
       if (!draft.finish) throw new AgentError("network", "The reply was cut off before its end.");
-      return { ...replyOf(draft, origin), ...(omitted.length > 0 && { native: { origin, data: omitted } }) };
+      const reply = replyOf(draft, origin);
+      return omitted.length > 0 ? { ...reply, native: { origin, data: omitted } } : reply;
     } catch (thrown) {
       request.signal.throwIfAborted();
       const error = toAgentError(thrown, "provider", "Reading the reply");
