@@ -268,6 +268,7 @@ describe("tools that run in the page", () => {
     await until(follower, ({ status }) => status === "idle");
     await server.open().send("Go");
     await until(follower, ({ end }) => end);
+    expect(tools.x).not.toHaveBeenCalled();
     await until(server.open({ tools }), (now) => lines(now).at(-1) === "Done");
     expect(tools.x).toHaveBeenCalledTimes(1);
     expect(server.posts()).toHaveLength(2);

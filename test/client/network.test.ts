@@ -201,6 +201,16 @@ test("closing lets go of the stream, and the run goes on", async () => {
     .toEqual(["Hi", "one two three"]);
 });
 
+test("a send is delivered even if its chat closes in the same tick", async () => {
+  const server = serve({ model: scriptedModel(["Hello"]) });
+  const page = server.open();
+  const sent = page.send("Hi");
+  page.close();
+  await sent;
+  await expect.poll(async () => lines({ messages: await server.session().messages() })).toEqual(["Hi", "Hello"]);
+  expect(server.streams).toBe(0);
+});
+
 test("a chat on a session carries on the run that its last page left, with this page's app", async () => {
   const [before, after, started] = [memoryStore(), memoryStore(), gate()];
   const model = scriptedModel(({ messages }) =>
