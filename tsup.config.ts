@@ -22,5 +22,6 @@ export default defineConfig((flags) => ({
   splitting: true,
   plugins: [withoutBareImports],
   clean: flags.dts !== false,
-  dts: flags.dts !== false && { compilerOptions: { ignoreDeprecations: "6.0" } },
+  // `npm run typecheck` does the checking, and this build runs in every `npm ci`.
+  dts: flags.dts !== false && { compilerOptions: { ignoreDeprecations: "6.0", noCheck: true } },
 }));

@@ -12,11 +12,11 @@ import { routes } from "./routes.ts";
 
 export type Action = "read" | "send" | "answer" | "stop" | "steer" | "rewind" | "delete";
 
-/** Only `{ caller }` lets the request through. `caller` is JSON, and is stored with a run. */
+/** Only `{ caller }` or `true` lets the request through. `caller` is JSON, and is stored with a run. */
 export type Authorize<Env = unknown, Caller = unknown> = (
   request: Request,
   context: { readonly id: string; readonly action: Action; readonly env: Env },
-) => Awaitable<{ readonly caller?: Caller } | false | null | undefined>;
+) => Awaitable<{ readonly caller?: Caller } | boolean | null | undefined>;
 
 /** The half of a server that faces the page. */
 export interface GateOptions<Env, Caller> {
@@ -76,7 +76,8 @@ function openExchange<Env>(
 
   async function allow(action: Action): Promise<void> {
     if (callers.has(action)) return;
-    const verdict = await options.authorize(request, { id, action, env });
+    const returned = await options.authorize(request, { id, action, env });
+    const verdict = returned === true ? {} : returned;
     // Whoever returns a Response or an Error means to refuse, though both are objects.
     if (!isObject(verdict) || verdict instanceof Response || verdict instanceof Error) {
       throw new Refusal(403, "forbidden", "You may not do this in this conversation.");

@@ -44,7 +44,7 @@ test.each(everyRoute)("a stranger's %s %s is refused, and changes nothing", asyn
   expect((await owner.standing()).messages).toHaveLength(4);
 });
 
-test.each([true, undefined, null, "yes", 1, [], new Error("no"), new Response(null, { status: 401 })])(
+test.each([undefined, null, "yes", 1, [], new Error("no"), new Response(null, { status: 401 })])(
   "authorize giving %o lets nothing through",
   async (verdict) => {
     const { chat } = setUp({ authorize: async () => verdict });
@@ -52,6 +52,14 @@ test.each([true, undefined, null, "yes", 1, [], new Error("no"), new Response(nu
     expect((await chat.call("POST", "/runs")).status).toBe(403);
   },
 );
+
+test("authorize giving true lets the request through, with no caller", async () => {
+  const callers = [];
+  const { chat } = setUp({ authorize: () => true, app: ({ caller }) => callers.push(caller) });
+  const response = await chat.send("hi");
+  await response.text();
+  expect([response.status, callers]).toEqual([200, [undefined]]);
+});
 
 test("a throw from authorize or the store is a 500 whose cause only onError sees", async () => {
   const fail = () => Promise.reject(new Error("secret"));
