@@ -2,6 +2,7 @@
 import { agent, jsonSchema, type Store, subagent, tool } from "isolane";
 import { anthropic } from "isolane/anthropic";
 import { chat } from "isolane/client";
+import { gemini } from "isolane/gemini";
 import { fromOpenAI, openaiChat, openaiResponses } from "isolane/openai";
 import { handler } from "isolane/server";
 import { memoryStore, session } from "isolane/session";
@@ -85,8 +86,8 @@ test("a token count that is no number stays out of the usage", async () => {
   expect((await agent({ model }).run("Hi")).usage).toEqual({ input: 0, output: 0 });
 });
 
-test("a call whose name is null gets an error result, and is not blamed on the program", async () => {
-  const content = [{ type: "tool_use", id: "a", name: null, input: {} }];
+test("a call with an unreadable id and name gets an error result, and is not blamed on the program", async () => {
+  const content = [{ type: "tool_use", id: { toString: 0 }, name: null, input: {} }];
   const model = anthropic("claude-sonnet-4-5", replying({ content, stop_reason: "tool_use" }));
 
   expect(statusesIn((await agent({ model, maxSteps: 1 }).run("Hi")).messages)).toEqual(["error"]);
@@ -130,4 +131,20 @@ test("a stop leaves no timer behind when a sub-agent's timeout falls within the 
   await vi.advanceTimersByTimeAsync(500);
 
   expect(await timersLeft).toBe(0);
+});
+
+test("a conversation goes on after a file whose base64 is broken", async () => {
+  const model = gemini("gemini-3-pro-preview", { apiKey: "key", fetch: fakeProvider(["Fine."]).fetch });
+  const file = { type: "file", mediaType: "image/png", url: "data:image/png;base64,not base64!" } as const;
+
+  expect((await agent({ model }).run(["Look", file])).text).toBe("Fine.");
+});
+
+test("a conversation goes on after a reasoning item that came without its summary", async () => {
+  const { fetch } = fakeProvider([{ reasoning: "Hm", text: "Hello.", json: true }, "Fine."]);
+  const damaging = async (url: string, init: RequestInit) =>
+    new Response((await (await fetch(url, init)).text()).replace('"summary":', '"other":'));
+  const assistant = agent({ model: openaiResponses("gpt-5", { apiKey: "key", fetch: damaging as any }) });
+
+  expect((await assistant.run("Go on", { history: (await assistant.run("Hi")).messages })).text).toBe("Fine.");
 });

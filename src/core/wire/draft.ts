@@ -1,5 +1,6 @@
 import type { Finish, Json, Part, Usage } from "../types/messages.ts";
 import type { Piece, Reply } from "../types/model.ts";
+import { isString } from "../util/check.ts";
 import { newId } from "../util/id.ts";
 import { isShallow, parseJson } from "../util/json.ts";
 import { tooLarge } from "./body.ts";
@@ -42,7 +43,8 @@ export function newDraft(emit: (piece: Piece) => void): Draft {
     finish: undefined,
     pieces: 0,
     add(part) {
-      if (part.type === "tool-call" && (!part.id || parts.some(({ id }) => id === part.id))) part.id = newId();
+      if (part.type === "tool-call" && (!part.id || !isString(part.id) || parts.some(({ id }) => id === part.id)))
+        part.id = newId();
       parts.push(part);
       return part;
     },

@@ -86,9 +86,10 @@ function blamed({ code, message }: AgentError, messages: readonly Message[], ori
   if (code !== "bad-request") return undefined;
   const parts = messages.flatMap(({ content }) => content);
   const signed = parts.some(({ native }) => native?.origin === origin);
-  if (signed && /signature|thinking|reasoning(?!.effort)|encrypted|not persisted|duplicate item/i.test(message))
-    return "native";
-  const aboutFiles = /image|\bfile|pdf|document|media|mime|multimodal|download|input text|answered 413/i;
+  const aboutNative =
+    /signature|thinking|reasoning(?!.effort)|encrypted|not persisted|duplicate item|input\[\d+]\.\w+'/i;
+  if (signed && aboutNative.test(message)) return "native";
+  const aboutFiles = /image|\bfile|pdf|document|media|mime|multimodal|download|base64|input text|answered 413/i;
   return aboutFiles.test(message) && parts.some(({ type }) => type === "file") ? "files" : undefined;
 }
 
