@@ -39,6 +39,10 @@ export function connectError(label: string, error: unknown, redact: (text: strin
   }
   const httpStatus = statusOf(error);
   const lasting = error instanceof AgentError || (httpStatus !== undefined && httpStatus < 500 && httpStatus !== 429);
-  const message = `Cannot use the MCP server ${label}: ${reasonOf(error, redact).replace(/\.$/, "")}.`;
+  // The SDK's first request is its probe, so that is what it blames when the server is simply down.
+  const reason = reasonOf(error, redact)
+    .replace(/^Version negotiation probe failed/, "connecting failed")
+    .replace(/\.$/, "");
+  const message = `Cannot use the MCP server ${label}: ${reason}.`;
   return new AgentError("mcp", message, { httpStatus, retryable: !lasting });
 }

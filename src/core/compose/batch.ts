@@ -1,5 +1,6 @@
 import { optionsOf } from "../agent.ts";
-import { type AgentError, toAgentError } from "../error.ts";
+import { type AgentError, configError, toAgentError } from "../error.ts";
+import { isFileData } from "../messages/file.ts";
 import { callRules } from "../run/options.ts";
 import { follow } from "../run/run.ts";
 import { start } from "../run/start.ts";
@@ -10,6 +11,7 @@ import type { RunResult } from "../types/events.ts";
 import type { Input, Usage } from "../types/messages.ts";
 import { noop, onAbort, unlessAborted } from "../util/abort.ts";
 import { aFunction, aNumber, check, demand, isString, type Rule } from "../util/check.ts";
+import { isObject } from "../util/json.ts";
 import { rateLimitBrake } from "./brake.ts";
 
 type RequiredUnless<Optional, Fields> = Optional extends true ? Partial<Fields> : Fields;
@@ -95,6 +97,9 @@ export async function* batch<Item, App = unknown, Output = undefined>(
   let wake = noop;
 
   async function runItem(item: Input, index: number): Promise<RunResult> {
+    if (!settings.input && isObject(item) && !("role" in item || "type" in item || isFileData(item))) {
+      throw configError(`Item ${index} is no input by itself. Give batch() the option input: (item) => text.`);
+    }
     const prepared = await unlessAborted(signal, async () => ({
       input: settings.input ? await settings.input(item, index) : item,
       own: await settings.options?.(item, index),

@@ -35,15 +35,14 @@ export function fallback<App = unknown>(...given: readonly Model<App>[]): Model<
       } catch (error) {
         // A mistake in the program is not an outage, and another model would only hide it.
         if (request.signal.aborted || !(error instanceof AgentError) || /^(config|hook)$/.test(error.code)) throw error;
-        errors.push(error);
+        errors.push(new AgentError(error.code, `"${models[at]?.id}": ${error.message}`, error));
       }
     }
-    // Of the errors, the one that the run can do something about.
-    throw (
-      errors.findLast(({ retryable }) => retryable) ??
+    // The code is that of the error which the run can do something about, and the message has them all.
+    const chosen = (errors.findLast(({ retryable }) => retryable) ??
       errors.find(({ code }) => code === "context-overflow") ??
-      errors.at(-1)
-    );
+      errors.at(-1)) as AgentError;
+    throw new AgentError(chosen.code, errors.map(({ message }) => message).join("\n"), chosen);
   }
 
   const windows = models.flatMap(({ contextWindow }) => contextWindow ?? []);

@@ -5,12 +5,12 @@ import { start } from "../run/start.ts";
 import { lineage } from "../run/usage.ts";
 import type { Job } from "../tools/call.ts";
 import type { Returned } from "../tools/returned.ts";
-import { resultBrand, tool } from "../tools/tool.ts";
+import { resultBrand, tool, toolRules } from "../tools/tool.ts";
 import type { ToolContext } from "../types/context.ts";
 import type { Event, Progress, RunResult } from "../types/events.ts";
 import type { Json, Message, Pending } from "../types/messages.ts";
 import type { Schema, Tool } from "../types/tools.ts";
-import { aCount, demand, isString } from "../util/check.ts";
+import { aCount, check, isString } from "../util/check.ts";
 import { toJson } from "../util/json.ts";
 import { type AgentRef, resolver } from "./agent-ref.ts";
 import { inherit } from "./inherit.ts";
@@ -29,8 +29,9 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
   options: SubagentOptions<Input, App>,
 ): Tool<Input, App> {
   const resolve = resolver(child, "The first argument of subagent()");
+  const { execute: _, idempotent: __, ...rules } = toolRules;
+  check("the options of subagent()", options ?? {}, { ...rules, maxDepth: aCount(1) });
   const { input, maxDepth = 4, ...rest } = options ?? {};
-  demand("maxDepth", maxDepth, aCount(1));
 
   async function execute(given: Input, ctx: ToolContext<App>): Promise<unknown> {
     const { run: parent, job } = linkOf(ctx) as Required<ReturnType<typeof linkOf>>;

@@ -17,8 +17,9 @@ export function readAnswers(given: unknown, pending: readonly Pending[], reads?:
     const { callId, approved, result } = answer as { callId: string; approved?: boolean; result?: unknown };
     const waiting = pending.find(({ call }) => call.id === callId);
     if (!waiting) {
-      const ids = pending.map(({ call }) => call.id).join(", ") || "(none)";
-      throw configError(`No call "${callId}" is waiting for an answer. Answer one of result.pending: ${ids}.`);
+      const ids = pending.map(({ call }) => call.id).join(", ");
+      const remedy = ids ? `Answer one of result.pending: ${ids}` : "Pass the paused run's messages as history";
+      throw configError(`No call "${callId}" is waiting for an answer. ${remedy}.`);
     }
     const givesResult = approved === undefined && "result" in answer;
     const fits = waiting.type === "result" ? givesResult || approved === false : approved !== undefined;
