@@ -2,7 +2,6 @@ import type { ContentBlockParam, ToolResultBlockParam } from "@anthropic-ai/sdk/
 import { textPart } from "../core/messages/read.ts";
 import type { FilePart, Message, Part } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
-import { memo } from "../core/util/memo.ts";
 import {
   argumentsOf,
   fileNote,
@@ -112,19 +111,21 @@ export function anthropicHistory(origin: string): (request: ModelRequest) => str
     { user, tool: user, assistant: '{"role":"assistant","content":[' },
     '{"type":"text","text":"Continue."}',
   );
-  const serialise = memo((message: Message) => toJsonBlocks(message, origin));
-  const write = historyWriter((written, message, results) => {
+  const add: Parameters<typeof historyWriter>[0] = (written, message, results) => {
     if (isOpening(written, message)) return;
     written.doubtful ||= message.content.some((part) => part.type === "provider");
-    say(written, message.role === "assistant" ? "assistant" : "user", serialise(message));
-    for (const result of results) say(written, "user", serialise(result));
-  });
+    say(written, message.role === "assistant" ? "assistant" : "user", toJsonBlocks(message, origin));
+    for (const result of results) say(written, "user", toJsonBlocks(result, origin));
+  };
+  const write = historyWriter(add);
+  // With a place of its own in the run, so that neither undoes the other's work.
+  const rewrite = historyWriter(add);
   return ({ messages, context }) => {
     const written = write({ messages, context });
     if (!written.doubtful) return end(written);
     const last = messages.findLast(({ role }) => role !== "tool");
     const paused =
       last?.role === "assistant" && last.finish === PAUSED && last.content.some((part) => pairId(part, origin));
-    return end(write({ messages: withoutOrphans(messages, origin), context }), paused);
+    return end(rewrite({ messages: withoutOrphans(messages, origin), context }), paused);
   };
 }

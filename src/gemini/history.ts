@@ -2,7 +2,6 @@ import type { Part as WirePart } from "@google/genai";
 import { callsOf } from "../core/messages/read.ts";
 import type { FilePart, Message, Part, ToolMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
-import { memo } from "../core/util/memo.ts";
 import { argumentsOf, fileNote, historyWriter, legalName, nativeOf, resultText } from "../core/wire/history.ts";
 import { alternating, base64Of, isOpening, listed, spoken } from "../core/wire/turns.ts";
 
@@ -27,7 +26,7 @@ function toFile(part: FilePart): WirePart {
 export function geminiHistory(origin: string, recent: boolean): (request: ModelRequest) => string {
   const kept = (part: Part): Kept => nativeOf<Kept>(part, origin) ?? {};
 
-  const said = memo((message: Message): string => {
+  function said(message: Message): string {
     const foreign = recent && !callsOf(message).some((call) => kept(call).thoughtSignature);
     const parts = message.content.flatMap((part): WirePart | [] => {
       const { thoughtSignature, id } = kept(part);
@@ -43,7 +42,7 @@ export function geminiHistory(origin: string, recent: boolean): (request: ModelR
       };
     });
     return listed(parts);
-  });
+  }
 
   /** The result, and the files that cannot go inside it. */
   function toResult(message: ToolMessage, id?: string): [result: string, files: string] {
@@ -59,8 +58,6 @@ export function geminiHistory(origin: string, recent: boolean): (request: ModelR
     const loose = files.filter((file) => !file.text && !inside.includes(file));
     return [JSON.stringify({ functionResponse }), loose.length > 0 ? listed(loose) : ""];
   }
-  const withId = memo((message: ToolMessage) => toResult(message, message.callId));
-  const withoutId = memo((message: ToolMessage) => toResult(message));
 
   const user = '{"role":"user","parts":[';
   const { say, end } = alternating(
@@ -72,7 +69,7 @@ export function geminiHistory(origin: string, recent: boolean): (request: ModelR
     say(written, message.role === "assistant" ? "assistant" : "user", said(message));
     // Only an id that Gemini gave goes back, and only if the run did not have to replace it.
     const echoed = new Set(callsOf(message).map((call) => kept(call).id === call.id && call.id));
-    const answers = results.map((result) => (echoed.has(result.callId) ? withId : withoutId)(result));
+    const answers = results.map((result) => toResult(result, echoed.has(result.callId) ? result.callId : undefined));
     for (const [json] of answers) say(written, "tool", json);
     // Nothing may come between a turn's results.
     for (const [, files] of answers) say(written, "user", files);

@@ -7,7 +7,6 @@ import type {
 import { callsOf, textOf } from "../core/messages/read.ts";
 import type { Message, Part } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
-import { memo } from "../core/util/memo.ts";
 import {
   argumentsOf,
   commaJoin,
@@ -118,8 +117,8 @@ export function toChatMessage(
 export function chatHistory(
   quirks: Quirks,
   origin: string,
-): (request: Pick<ModelRequest, "instructions" | "output" | "messages"> & { context: object }) => string {
-  const serialise = memo((message: Message) => JSON.stringify(toChatMessage(message, quirks, origin)) ?? "");
+): (request: Pick<ModelRequest, "instructions" | "output" | "messages">) => string {
+  const serialise = (message: Message): string => JSON.stringify(toChatMessage(message, quirks, origin)) ?? "";
   const said = (role: string, content: unknown): string => JSON.stringify({ role, content });
 
   function add(written: Written, role: string, json: string): void {

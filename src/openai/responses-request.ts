@@ -9,7 +9,6 @@ import type {
 import { textOf } from "../core/messages/read.ts";
 import type { AssistantMessage, Message, Part, TextPart } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
-import { memo } from "../core/util/memo.ts";
 import {
   argumentsOf,
   commaJoin,
@@ -141,9 +140,10 @@ function toItems(message: Message, quirks: Quirks, origin: string): ResponseInpu
 }
 
 export function responsesHistory(quirks: Quirks, origin: string): (request: ModelRequest) => string {
-  const serialise = memo((message: Message) => JSON.stringify(toItems(message, quirks, origin)).slice(1, -1));
   const write = historyWriter((written, message, results) => {
-    for (const each of [message, ...results]) written.json = commaJoin(written.json, serialise(each));
+    const items = toItems(message, quirks, origin);
+    for (const result of results) items.push(...toItems(result, quirks, origin));
+    written.json = commaJoin(written.json, JSON.stringify(items).slice(1, -1));
   });
   return (request) => write(request).json || '{"role":"user","content":"Continue."}';
 }

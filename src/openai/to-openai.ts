@@ -6,6 +6,6 @@ import { servers } from "./servers.ts";
 
 /** A history as Chat Completions messages that are valid to send. Reasoning and provider data are left out. */
 export function toOpenAI(messages: readonly MessageInput[]): OpenAIMessage[] {
-  const request = { messages: repair(messages), instructions: undefined, output: undefined, context: {} };
+  const request = { messages: repair(messages), instructions: undefined, output: undefined };
   return JSON.parse(`[${chatHistory(servers.openai, "")(request)}]`);
 }

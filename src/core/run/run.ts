@@ -47,7 +47,10 @@ export interface Run {
   /** Given, and not yet acted on. */
   answers: readonly Answer[];
   readonly announced: Set<Message>;
-  /** What options that are functions gave. Each is asked once, so that a prompt stays the same through the run. */
+  /**
+   * By function: what each option gave, which is asked once so that a prompt stays the same through the run, and how
+   * far each adapter has written the history.
+   */
   readonly resolved: Map<unknown, unknown>;
   callIds: Set<string>;
   usage: Usage | undefined;

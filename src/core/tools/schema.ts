@@ -2,7 +2,7 @@ import { configError, messageOf } from "../error.ts";
 import type { JsonObject } from "../types/messages.ts";
 import type { Issue, Schema } from "../types/tools.ts";
 import { isFunction, type Rule } from "../util/check.ts";
-import { deepFreeze, toJson } from "../util/json.ts";
+import { frozenJson } from "../util/json.ts";
 import { memo } from "../util/memo.ts";
 
 export const aSchema: Rule = [
@@ -20,8 +20,8 @@ export const describe = /* @__PURE__ */ memo((schema: Schema): JsonObject => {
     );
   }
   try {
-    const { $schema, ...described } = toJson(jsonSchema.input({ target: "draft-2020-12" }));
-    return deepFreeze(described);
+    const { $schema, ...described } = frozenJson(jsonSchema.input({ target: "draft-2020-12" }));
+    return Object.freeze(described);
   } catch (error) {
     throw configError(`This schema has no JSON Schema form, so a model cannot fill it in: ${messageOf(error)}`);
   }

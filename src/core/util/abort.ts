@@ -6,10 +6,9 @@ export type Cancel = () => void;
 export function noop(): void {}
 
 /** The listener is a closure because older Workers call it without the signal as `this`. */
-const watchersOf = /* @__PURE__ */ memo((signal: AbortSignal) => {
+const watchersOf = /* @__PURE__ */ memo((_: AbortSignal) => {
   const set = new Set<() => void>();
   const notify = (): void => {
-    signal.removeEventListener("abort", notify);
     for (const watcher of set) watcher();
   };
   return { set, notify };
@@ -35,7 +34,11 @@ export function unlessAborted<T>(signal: AbortSignal, work: () => Awaitable<T>):
   return new Promise<T>((resolve, reject) => {
     if (signal.aborted) throw signal.reason;
     const doing = Promise.resolve(work());
-    const unwatch = onAbort(signal, () => reject(signal.reason));
+    let unwatch = noop;
+    unwatch = onAbort(signal, () => {
+      unwatch();
+      reject(signal.reason);
+    });
     doing.then(resolve, reject);
     doing.then(unwatch, unwatch);
   });

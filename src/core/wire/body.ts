@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
 import { AgentError, toAgentError } from "../error.ts";
-import { noop, onAbort } from "../util/abort.ts";
+import { noop } from "../util/abort.ts";
 import { parseJson } from "../util/json.ts";
 import { providerError } from "./errors.ts";
 
@@ -15,10 +15,11 @@ async function readText(response: Response, signal: AbortSignal, take: (text: st
   const reader = response.body?.getReader();
   if (!reader) return;
   const cancel = (): void => void reader.cancel().catch(noop);
-  const unwatch = onAbort(signal, cancel);
+  // A listener of its own, since a request has a signal of its own.
+  signal.addEventListener("abort", cancel);
   const decoder = new TextDecoder();
   try {
-    while (true) {
+    while (!signal.aborted) {
       let read: ReadableStreamReadResult<Uint8Array>;
       try {
         read = await reader.read();
@@ -28,7 +29,7 @@ async function readText(response: Response, signal: AbortSignal, take: (text: st
       if (read.done || take(decoder.decode(read.value, { stream: true }))) return;
     }
   } finally {
-    unwatch();
+    signal.removeEventListener("abort", cancel);
     cancel();
   }
 }

@@ -1,4 +1,5 @@
 import { textOf, textPart } from "../messages/read.ts";
+import { link, type Run } from "../run/run.ts";
 import type {
   AssistantMessage,
   FilePart,
@@ -10,7 +11,6 @@ import type {
 } from "../types/messages.ts";
 import type { ModelRequest } from "../types/model.ts";
 import { isObject } from "../util/json.ts";
-import { memo } from "../util/memo.ts";
 
 /** Nine alphanumerics, which every provider takes as an id. The same text always gives the same nine. */
 export function digest(text: string): string {
@@ -65,14 +65,17 @@ export const commaJoin = (list: string, item: string): string => (list && item ?
 /**
  * Writes a history through `add`, which is given each message with the results that follow it. A request goes on from
  * where it parts from the run's last one, so that a step's work does not grow with the conversation. What is kept for
- * that belongs to the run's context, and goes with it.
+ * that belongs to the run, and goes with it.
  */
 export function historyWriter(
   add: (written: Written, message: Message, results: ToolMessage[]) => void,
-): (request: Pick<ModelRequest, "messages"> & { readonly context: object }) => Written {
-  const keptBy = memo((_: object) => ({ sent: [] as Message[], marks: [{ json: "" }] as Written[] }));
-  return ({ messages, context }) => {
-    const { sent, marks } = keptBy(context);
+): (request: Pick<ModelRequest, "messages"> & { readonly context?: object }) => Written {
+  return function write({ messages, context }) {
+    // A model may be called by hand, outside any run.
+    const kept = (context as { [link]?: { run: Run } } | undefined)?.[link]?.run.resolved;
+    const known = (kept?.get(write) ?? [[], [{ json: "" }]]) as [Message[], Written[]];
+    const [sent, marks] = known;
+    kept?.set(write, known);
     let at = 0;
     while (at < sent.length && sent[at] === messages[at]) at++;
     while (at > 0 && (!marks[at] || messages[at]?.role === "tool")) at--;
