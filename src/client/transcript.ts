@@ -84,9 +84,14 @@ export function transcript(): Transcript {
     },
     read() {
       // Results arrive as they settle, and are shown in the order of their calls.
-      settled ??= [...known.values()].flatMap((message) =>
-        message.role === "tool" ? [] : [message, ...callsOf(message).flatMap(({ result }) => result ?? [])],
-      );
+      // A reply that was never stored may share a call id with a later one, and the set shows their result once.
+      settled ??= [
+        ...new Set(
+          [...known.values()].flatMap((message) =>
+            message.role === "tool" ? [] : [message, ...callsOf(message).flatMap(({ result }) => result ?? [])],
+          ),
+        ),
+      ];
       const messages = draft?.content[0] ? [...settled, { ...draft, content: [...draft.content] }] : settled;
       shownCalls ??= Object.fromEntries(messages.flatMap(callsOf).map((call) => [call.id, call]));
       return { messages, calls: shownCalls };

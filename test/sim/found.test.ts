@@ -8,6 +8,7 @@ import { handler } from "isolane/server";
 import { memoryStore, session } from "isolane/session";
 import { fakeProvider, scriptedModel } from "isolane/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { transcript } from "../../src/client/transcript.ts";
 
 const ask = tool({ description: "Asks the user", input: jsonSchema({ type: "object" }) });
 
@@ -147,4 +148,14 @@ test("a conversation goes on after a reasoning item that came without its summar
   const assistant = agent({ model: openaiResponses("gpt-5", { apiKey: "key", fetch: damaging as any }) });
 
   expect((await assistant.run("Go on", { history: (await assistant.run("Hi")).messages })).text).toBe("Fine.");
+});
+
+test("a result shows once when a recovery reuses a call id of a reply that was never stored", () => {
+  const content = [{ type: "tool-call", id: "call_0", name: "look", input: {} }];
+  const result = { id: "new.0", role: "tool", callId: "call_0", name: "look", status: "ok", content: [] };
+  const { take, read } = transcript();
+  for (const id of ["lost", "new"]) take({ type: "message", message: { id, role: "assistant", content } as any });
+  take({ type: "message", message: result as any });
+
+  expect(statusesIn(read().messages)).toEqual(["ok"]);
 });
