@@ -86,7 +86,7 @@ function snapshotOf(state: State): ChatSnapshot {
   const pending = unanswered(state.pending, held.concat(...sending.map(({ answers }) => answers ?? [])));
 
   let status: ChatStatus = running === undefined ? "loading" : pending[0] ? "paused" : "idle";
-  if (error) status = "failed";
+  if (error && !pending[0]) status = "failed";
   if (sending[0] || state.answering || (running && !outage)) status = "running";
   if (outage?.retryable) status = "reconnecting";
 

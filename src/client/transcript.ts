@@ -66,7 +66,9 @@ export function transcript(): Transcript {
         if (/^(queued|pending|running)/.test(calls.get(callId)?.state as string)) {
           change(
             callId,
-            type === "tool-start" ? { state: "running", startedAt: Date.now() } : { progress: event.data },
+            type === "tool-start"
+              ? { state: "running", startedAt: Date.now(), result: undefined }
+              : { progress: event.data },
           );
         }
       } else if (event.type !== "output") {

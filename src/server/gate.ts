@@ -80,7 +80,7 @@ function openExchange<Env>(
     const verdict = returned === true ? {} : returned;
     // Whoever returns a Response or an Error means to refuse, though both are objects.
     if (!isObject(verdict) || verdict instanceof Response || verdict instanceof Error) {
-      throw new Refusal(403, "forbidden", "You may not do this in this conversation.");
+      throw new Refusal(403, "forbidden", `You may not do this (${action}) in this conversation.`);
     }
     callers.set(action, verdict.caller === undefined ? undefined : toJson(verdict.caller as Json));
   }

@@ -10,7 +10,7 @@ export function readPath(url: string, basePath: string): { id: string; rest: str
   const base = `/${basePath}/`.replace(/\/+/g, "/");
   const { pathname } = new URL(url);
   const [segment, ...rest] = pathname.startsWith(base) ? pathname.slice(base.length).split("/") : [];
-  if (!segment) throw notFound();
+  if (!segment) throw new Refusal(404, "not-found", `There is no such route. Each begins with ${base}:id/.`);
   let id: string;
   try {
     id = decodeURIComponent(segment);

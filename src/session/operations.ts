@@ -15,7 +15,7 @@ import { closedHistory } from "./log/history.ts";
 import { conflict, type Log, openLog } from "./log/log.ts";
 import { openRunOf } from "./log/state.ts";
 import { closingEntries, messageEntries } from "./run/claim.ts";
-import { inSteeringOrder, locked, nudge, type Place } from "./run/place.ts";
+import { inSteeringOrder, locked, nextArrival, nudge, type Place } from "./run/place.ts";
 import { endOf } from "./run/result.ts";
 import { landStranded } from "./run/writer.ts";
 
@@ -31,6 +31,7 @@ export async function steer(place: Place, input: unknown): Promise<boolean> {
   const whole = Promise.all(reads);
   whole.catch(noop);
   if (messages.some(({ role }) => role !== "user")) throw configError("Only a user's input can steer a run.");
+  const arriving = nextArrival(place) !== undefined;
   return inSteeringOrder(place, async () => {
     await whole;
     const log = await read(place);
@@ -40,18 +41,24 @@ export async function steer(place: Place, input: unknown): Promise<boolean> {
       const fresh = messages.filter(({ id }) => !positions.has(id) && !known.has(id) && known.add(id));
       return fresh.map((message) => ({ type: "steer", message }));
     });
-    return openRunOf(log.state) !== undefined;
+    return arriving || openRunOf(log.state) !== undefined;
   });
 }
 
 export async function stop(place: Place): Promise<boolean> {
+  const arrival = nextArrival(place);
   const log = await read(place);
   await landStranded(log);
   await log.commit((state) => {
     const open = openRunOf(state);
     return open && !open.stopped ? [{ type: "stop", run: open.id }] : [];
   });
-  if (!openRunOf(log.state)) return false;
+  if (!openRunOf(log.state)) {
+    if (!arrival) return false;
+    // The run was asked for first, and had not reached the log when that was read. It may have by now.
+    arrival.stopped = true;
+    return arrival.waiting || stop(place);
+  }
   nudge(place);
   // If the lock is free, the run is dead and will never read its stop.
   const close = (): Promise<void> =>

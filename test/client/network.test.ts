@@ -136,7 +136,20 @@ test("an approval that is refused waits again", async () => {
   const authorize = (_: Request, { action }: any) => action !== "answer" && {};
   const page = serve({ model: scriptedModel([{ calls: [{ id: "1", name: "pay" }] }]), tools }, { authorize }).open();
   await page.send("Go");
-  expect(await page.approve("1")).toMatchObject({ error: { code: "forbidden" }, pending: [{ call: { id: "1" } }] });
+  expect(await page.approve("1")).toMatchObject({
+    status: "paused",
+    error: { code: "forbidden" },
+    pending: [{ call: { id: "1" } }],
+  });
+});
+
+test("an approved call that is running no longer shows its pending result", async () => {
+  const tools = { pay: anyTool({ needsApproval: true, execute: () => new Promise(() => {}) }) };
+  const page = serve({ model: scriptedModel([{ calls: [{ id: "1", name: "pay" }] }]), tools, abortGraceMs: 0 }).open();
+  await page.send("Go");
+  void page.approve("1");
+  expect((await until(page, ({ calls }) => calls["1"].state === "running")).calls["1"].result).toBeUndefined();
+  await page.stop();
 });
 
 test.each([[" "], [[7]], [null]])("the input %j gets the server's reason", async (input) => {

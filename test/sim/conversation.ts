@@ -46,6 +46,7 @@ export function land(world: World, conversation: Conversation, text: string) {
   else if (entry.type === "stop" && open && open.id === entry.run) open.stopped = true;
   else if (entry.type === "end") endRun(world, conversation, entry.status);
   else if (entry.type === "rewind") {
+    conversation.steers.clear();
     conversation.messages.length = conversation.messages.findIndex(({ id }) => id === entry.to);
     conversation.open = undefined;
   }

@@ -124,5 +124,7 @@ function rewind(state: State, to: string): void {
   if (at === undefined) throw new Error(`it rewinds to "${to}", which is not in the conversation`);
   for (const { id } of state.messages.splice(at)) state.positions.delete(id);
   state.compactions = state.compactions.filter((compacted) => state.positions.has(compacted.at));
+  // Input that still waits was said after the message, and goes with it.
+  state.steers = [];
   state.last = undefined;
 }

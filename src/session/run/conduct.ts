@@ -12,7 +12,7 @@ import { openLog } from "../log/log.ts";
 import { toStored } from "./answers.ts";
 import { type Ask, claim, runWithKey } from "./claim.ts";
 import { closeRun, drive } from "./drive.ts";
-import { locked, nudge, type Place } from "./place.ts";
+import { arrive, locked, nudge, type Place } from "./place.ts";
 import { type Ended, endOf, failedWith, untouched, withCallsClosed } from "./result.ts";
 import { openWriter } from "./writer.ts";
 
@@ -43,6 +43,10 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
   const outer = openRun(place.options, { app: given?.app, onEvent: given?.onEvent }, { observe: hosting.observe });
   const { signal, runId } = outer.ctx;
   const log = openLog(place.store, place.id);
+  const { arrival, leave } = arrive(place);
+  outer.cleanups.push(leave);
+  // A recovery that finds nothing to do is no run to stop.
+  if (input === RECOVER) leave();
   let opened = false;
   let looping: Promise<Ended | undefined> | undefined;
   let finished = false;
@@ -70,11 +74,13 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
     opened = true;
     // Middleware may refuse or redact the input, so then it is stored only once it has passed.
     const claimed = await claim(log, runId, ask, !outer.options.middleware.some(({ run }) => run));
+    leave();
     if (!claimed) {
       const earlier = runWithKey(log.state, ask.key);
       return earlier ? hosting.accepted?.(earlier, true) : undefined;
     }
     hosting.accepted?.(runId, false);
+    if (arrival.stopped) outer.stop();
     nudge(place);
     const writer = openWriter(log, claimed.record, outer.stop);
     const app = hosting.app ? await appFor(claimed.record.caller) : outer.ctx.app;

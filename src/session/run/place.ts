@@ -17,6 +17,12 @@ export interface Place {
   readonly compaction: CompactionOptions<never> | false;
 }
 
+/** A run that has been asked for here, and is not in the log yet. Flags, since workerd forbids another request's abort. */
+export interface Arrival {
+  stopped: boolean;
+  waiting: boolean;
+}
+
 /** What the sessions on one store object share within a process. */
 const sharedBy = /* @__PURE__ */ memo((_: Store) => ({
   lock: localLock(),
@@ -24,6 +30,7 @@ const sharedBy = /* @__PURE__ */ memo((_: Store) => ({
   /** By session: the last run here that the store failed, and the results that it could not write. */
   stranded: new Map<string, { readonly run: string; readonly entries: readonly Stamped[] }>(),
   watchers: new Map<string, Set<() => void>>(),
+  arrivals: new Map<string, Set<Arrival>>(),
 }));
 
 export async function locked<T>(
@@ -41,6 +48,24 @@ export async function locked<T>(
 /** Steers take turns, so that they are stored in the order of the calls however long each write takes. */
 export function inSteeringOrder<T>({ store, id }: Place, work: () => Promise<T>): Promise<T> {
   return sharedBy(store).steering(id, work) as Promise<T>;
+}
+
+/** `leave` is to be called once the run is in the log, or has ended. */
+export function arrive({ store, id }: Place): { arrival: Arrival; leave: Cancel } {
+  const { arrivals } = sharedBy(store);
+  const arrival = { stopped: false, waiting: true };
+  const group = arrivals.get(id) ?? new Set();
+  arrivals.set(id, group.add(arrival));
+  const leave = (): void => {
+    arrival.waiting = false;
+    if (group.delete(arrival) && group.size === 0) arrivals.delete(id);
+  };
+  return { arrival, leave };
+}
+
+export function nextArrival({ store, id }: Place): Arrival | undefined {
+  const [first] = sharedBy(store).arrivals.get(id) ?? [];
+  return first;
 }
 
 export function strandedIn(store: Store) {

@@ -1,0 +1,50 @@
+import { agent, textOf, tool } from "isolane";
+import { memoryStore, session } from "isolane/session";
+import { scriptedModel } from "isolane/testing";
+import { expect, test } from "vitest";
+import * as z from "zod";
+
+/** `lag` delays each read by that many microtasks, which moves a stop across the run's first write. */
+function setUp(lag = 0) {
+  const inner = memoryStore();
+  let reads = 0;
+  async function read(id, from) {
+    const late = reads++ === 0;
+    const entries = await inner.read(id, from);
+    for (let n = 0; late && n < lag; n++) await null;
+    return entries;
+  }
+  const wait = tool({
+    description: "Waits for a stop",
+    input: z.object({}),
+    execute: (_, { signal }) => new Promise((_, reject) => signal.addEventListener("abort", reject)),
+  });
+  const model = scriptedModel(({ messages }) =>
+    textOf(messages.at(-1)) === "work" ? { calls: [{ name: "wait" }] } : "ok",
+  );
+  return session(agent({ model, tools: { wait } }), { store: { ...inner, read }, id: "s" });
+}
+
+test.each([0, 3, 10, 30, 100])("a stop straight after run() stops that run, and no later one (lag %i)", async (lag) => {
+  const chat = setUp(lag);
+  const running = chat.run("work");
+  expect(await chat.stop()).toBe(true);
+  expect((await running).status).toBe("aborted");
+  expect(await chat.stop()).toBe(false);
+  expect((await chat.run("hello")).status).toBe("completed");
+});
+
+test("a steer straight after run() says that a run will take it", async () => {
+  const chat = setUp();
+  const running = chat.run("hello");
+  expect(await chat.steer("and more")).toBe(true);
+  expect((await running).messages.map(textOf)).toContain("and more");
+});
+
+test("steered input that still waits is taken back with the message before it", async () => {
+  const chat = setUp();
+  const { messages } = await chat.run("hello");
+  expect(await chat.steer("and delete the old ones")).toBe(false);
+  await chat.rewind(messages[0].id);
+  expect((await chat.run("different")).messages.map(textOf)).toEqual(["different", "ok"]);
+});
