@@ -21,9 +21,9 @@ export interface ServerOptions {
 
 export interface OpenAIOptions<App = unknown> extends AdapterOptions<App>, ServerOptions {}
 
-function sendThrough(client: OpenAIClient, path: string, options: AdapterOptions): Endpoint["send"] {
-  return async (body, request, secrets) => {
-    const headers = await headersOf({}, options, request, secrets);
+function sendThrough(client: OpenAIClient, path: string): Endpoint["send"] {
+  return async (body, options, request, secrets) => {
+    const headers = headersOf({}, options, request, secrets);
     try {
       // The body goes as an object, since Azure's client reads the model from it. The run does the retrying.
       const call = { body: JSON.parse(body), signal: request.signal, headers, maxRetries: 0 };
@@ -65,7 +65,7 @@ export function connect(
     path,
     needsKey: hosted !== undefined,
     headers: (key) => (quirks.keyHeader ? { "api-key": key } : { authorization: key && `Bearer ${key}` }),
-    send: client && sendThrough(client, path, options),
+    send: client && sendThrough(client, path),
   };
   return { options, quirks, endpoint, origin: originOf(path.slice(1), baseURL) };
 }

@@ -30,7 +30,7 @@ export async function loop(run: Run): Promise<Outcome> {
     if (outcome && arrived.length === 0) return outcome;
     for (const message of arrived) append(run, message);
 
-    const options = await unlessAborted(signal, () => optionsFor(run, run.messages));
+    const options = await optionsFor(run, run.messages);
     await step(run, options);
     outcome = await finishTurn(run, options);
   }
@@ -41,7 +41,9 @@ async function finishOpenTurn(run: Run): Promise<Outcome | undefined> {
   const turn = lastTurn(run.messages);
   const open = turn?.results.some(({ status }) => status === "pending") || run.seams.carryOnFrom !== undefined;
   if (!turn || !open) return undefined;
-  return finishTurn(run, await unlessAborted(run.ctx.signal, () => optionsFor(run, run.messages.slice(0, turn.at))));
+  // A stop that came first leaves the turn as it is, with its calls still waiting.
+  run.ctx.signal.throwIfAborted();
+  return finishTurn(run, await optionsFor(run, run.messages.slice(0, turn.at)));
 }
 
 /** Settles the last reply's calls, and says whether the run ends there. */
@@ -98,7 +100,7 @@ function skipCalls(run: Run, { at, reply, calls }: Turn): void {
 
 async function stopAt(run: Run, limit: Limit): Promise<Outcome> {
   if (limit === "steps" && run.options.answerAtLimit) {
-    const options = await unlessAborted(run.ctx.signal, () => optionsFor(run, run.messages));
+    const options = await optionsFor(run, run.messages);
     await step(run, { ...options, settings: Object.freeze({ ...options.settings, toolChoice: "none" }) });
     skipCalls(run, lastTurn(run.messages) as Turn);
   }

@@ -1,29 +1,32 @@
 import { configError } from "../error.ts";
 import { callsOf } from "../messages/read.ts";
 import { specsOf } from "../tools/tool.ts";
-import type { Dynamic } from "../types/context.ts";
+import type { Awaitable, Context } from "../types/context.ts";
 import type { Message } from "../types/messages.ts";
-import type { ModelRequest, Settings } from "../types/model.ts";
+import type { Model, ModelRequest, Settings } from "../types/model.ts";
+import { unlessAborted } from "../util/abort.ts";
 import { aString, demand, isFunction } from "../util/check.ts";
 import { aModel, type Options } from "./options.ts";
 import { outputSchema } from "./output.ts";
 import { type Preparer, prepare, type Run } from "./run.ts";
 
 /** The options for the turn after `messages`. A tool may swap in another agent's, and middleware may then add to them. */
-export async function optionsFor(run: Run, messages: readonly Message[]): Promise<Options> {
+export function optionsFor(run: Run, messages: readonly Message[]): Awaitable<Options> {
   let { options } = run;
   const byTool = (Object.values(options.tools) as Preparer[]).find((tool) => tool[prepare])?.[prepare];
-  if (byTool) options = await byTool(options, run, messages);
-  for (const { [prepare]: hook } of options.middleware as readonly Preparer[]) {
-    if (hook) options = await hook(options, run, messages);
-  }
-  return options;
+  if (!byTool && options.middleware.length === 0) return options;
+  return unlessAborted(run.ctx.signal, async () => {
+    if (byTool) options = await byTool(options, run, messages);
+    for (const { [prepare]: hook } of options.middleware as readonly Preparer[]) {
+      if (hook) options = await hook(options, run, messages);
+    }
+    return options;
+  });
 }
 
-async function resolve<T>(run: Run, option: Dynamic<T>): Promise<T> {
-  if (!isFunction(option)) return option as T;
-  if (!run.resolved.has(option)) run.resolved.set(option, await option(run.ctx));
-  return run.resolved.get(option) as T;
+async function resolve({ ctx, resolved }: Run, option: (ctx: Context) => unknown): Promise<unknown> {
+  if (!resolved.has(option)) resolved.set(option, await unlessAborted(ctx.signal, () => option(ctx)));
+  return resolved.get(option);
 }
 
 /** A forced choice that stayed after it was met would keep the model calling tools for ever. */
@@ -42,8 +45,9 @@ function settingsFor(run: Run, options: Options): Settings {
 }
 
 export async function buildRequest(run: Run, options: Options): Promise<ModelRequest> {
-  const model = await resolve(run, options.model);
-  const instructions = await resolve(run, options.instructions);
+  let { model, instructions } = options;
+  if (isFunction(model)) model = (await resolve(run, model)) as Model;
+  if (isFunction(instructions)) instructions = (await resolve(run, instructions)) as string;
   demand("model", model, aModel);
   if (instructions !== undefined) demand("instructions", instructions, aString);
   return Object.freeze({

@@ -17,7 +17,8 @@ import { append, type Run } from "./run.ts";
 /** One model call. Appends its reply; if it is stopped or fails, appends the text so far and throws. */
 export async function step(run: Run, options: Options): Promise<void> {
   const { signal } = run.ctx;
-  const request = await unlessAborted(signal, () => buildRequest(run, options));
+  const request = await buildRequest(run, options);
+  signal.throwIfAborted();
   const id = newId();
   const freshIds = new Map<string, string>();
   let draft = newDraft();

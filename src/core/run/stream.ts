@@ -6,6 +6,8 @@ export interface Source {
   readonly abort: (reason?: unknown) => void;
 }
 
+type Reader = (next: IteratorResult<Event> | Promise<IteratorResult<Event>>) => void;
+
 /**
  * Starts a source and queues what it pushes. Written by hand, since a generator or a stream costs several promises
  * for each event.
@@ -14,12 +16,20 @@ export function streamOf(begin: (push: (event: Event) => void) => Source): RunSt
   let queue: Event[] = [];
   let head = 0;
   let left = false;
-  const readers: ((next: IteratorResult<Event> | Promise<IteratorResult<Event>>) => void)[] = [];
+  // A loop has one `next()` waiting at a time, and a list that empties at each event would be allocated anew.
+  let reader: Reader | undefined;
+  const later: Reader[] = [];
+  const wait = (resolve: Reader): void => {
+    if (reader) later.push(resolve);
+    else reader = resolve;
+  };
   const done = { done: true, value: undefined } as const;
 
   const { result, abort } = begin((event) => {
-    if (readers.length > 0) readers.shift()?.({ done: false, value: event });
-    else if (!left) queue.push(event);
+    if (reader) {
+      reader({ done: false, value: event });
+      reader = later.shift();
+    } else if (!left) queue.push(event);
   });
 
   let settled = false;
@@ -27,13 +37,13 @@ export function streamOf(begin: (push: (event: Event) => void) => Source): RunSt
   // This also marks a failure as handled, for those who never read `result`.
   const over = result.then(noop, noop).then(() => {
     settled = true;
-    for (const reader of readers.splice(0)) reader(finish());
+    for (; reader; reader = later.shift()) reader(finish());
   });
 
   const iterator: AsyncIterator<Event> = {
     next() {
       const value = queue[head];
-      if (!value) return settled ? finish() : new Promise((resolve) => readers.push(resolve));
+      if (!value) return settled ? finish() : new Promise(wait);
       if (++head === queue.length) {
         queue = [];
         head = 0;

@@ -5,38 +5,16 @@ import { parseJson } from "../util/json.ts";
 import { providerError } from "./errors.ts";
 
 const MAX_EVENT_CHARS = 2 ** 24;
+const MAX_ERROR_CHARS = 16_384;
 
 export function tooLarge(what: string, limit: number): AgentError {
   return new AgentError("provider", `${what} is over the limit of ${limit} characters.`);
 }
 
-/** Hands each piece of text to `take` until that returns true. The body is closed on every way out. */
-async function readText(response: Response, signal: AbortSignal, take: (text: string) => boolean): Promise<void> {
-  const reader = response.body?.getReader();
-  if (!reader) return;
-  const cancel = (): void => void reader.cancel().catch(noop);
-  // A listener of its own, since a request has a signal of its own.
-  signal.addEventListener("abort", cancel);
-  const decoder = new TextDecoder();
-  try {
-    while (!signal.aborted) {
-      let read: ReadableStreamReadResult<Uint8Array>;
-      try {
-        read = await reader.read();
-      } catch (error) {
-        throw toAgentError(error, "network", "Reading the reply");
-      }
-      if (read.done || take(decoder.decode(read.value, { stream: true }))) return;
-    }
-  } finally {
-    signal.removeEventListener("abort", cancel);
-    cancel();
-  }
-}
-
 /**
  * Reads a reply, going by its first character, since servers mislabel their bodies. The data of each server-sent
  * event goes to `onData`, which returns true for the last. Plain JSON is returned, and anything else is an error.
+ * The body is closed on every way out.
  */
 export async function readBody(
   response: Response,
@@ -62,17 +40,34 @@ export async function readBody(
       if (type === "max-buffer-size-exceeded") throw tooLarge("An event", MAX_EVENT_CHARS);
     },
   });
-  await readText(response, signal, (text) => {
-    streaming ||= ok && !plain && /^\s*[:deir]/.test(text);
-    if (streaming) parser.feed(text);
-    else plain += plain ? text : text.trimStart();
-    onBytes();
-    if (ok && plain.length > maxChars) throw tooLarge("The reply", maxChars);
-    return ended || (!ok && plain.length > 16_384);
-  });
+  const reader = response.body?.getReader();
+  const cancel = (): void => void reader?.cancel().catch(noop);
+  const decoder = new TextDecoder();
+  // A listener of its own, since a request has a signal of its own.
+  signal.addEventListener("abort", cancel);
+  try {
+    while (reader && !signal.aborted && !ended && (ok || plain.length <= MAX_ERROR_CHARS)) {
+      let read: ReadableStreamReadResult<Uint8Array>;
+      try {
+        read = await reader.read();
+      } catch (error) {
+        throw toAgentError(error, "network", "Reading the reply");
+      }
+      if (read.done) break;
+      const text = decoder.decode(read.value, { stream: true });
+      streaming ||= ok && !plain && /^\s*[:deir]/.test(text);
+      if (streaming) parser.feed(text);
+      else plain += plain ? text : text.trimStart();
+      onBytes();
+      if (ok && plain.length > maxChars) throw tooLarge("The reply", maxChars);
+    }
+  } finally {
+    signal.removeEventListener("abort", cancel);
+    cancel();
+  }
   // Some servers leave out the last blank line. Half an event, though, is a cut.
   closed = true;
-  if (streaming && !signal.aborted) parser.feed("\n\n");
+  if (streaming && !ended && !signal.aborted) parser.feed("\n\n");
   if (ok && !plain) return undefined;
   const json = parseJson(plain);
   if (ok && json) return json;

@@ -7,7 +7,7 @@ import { newId } from "../util/id.ts";
 import { isList } from "../util/json.ts";
 import { retrying } from "../util/retry.ts";
 import { readBody } from "./body.ts";
-import { type Endpoint, post } from "./endpoint.ts";
+import { type Endpoint, post, resolveOptions } from "./endpoint.ts";
 import { providerError, redacted } from "./errors.ts";
 import { type AdapterOptions, withBody } from "./model.ts";
 
@@ -97,8 +97,14 @@ export function createEmbedder(id: string, options: EmbedderOptions, protocol: E
     const secrets: string[] = [];
     try {
       return await unlessAborted(signal, async () => {
-        const body = await withBody(protocol.fields(texts), options, context);
-        const response = await post(protocol, options, { context, signal }, body, secrets);
+        const resolved = await resolveOptions(options, context);
+        const response = await post(
+          protocol,
+          resolved,
+          { signal },
+          withBody(protocol.fields(texts), resolved),
+          secrets,
+        );
         const reply = await readBody(response, signal, () => true, noop, MAX_REPLY_CHARS);
         if (!reply) throw new AgentError("network", "The reply was cut off before its end.");
         if ((reply as { error?: unknown }).error) throw providerError(reply);

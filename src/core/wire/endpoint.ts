@@ -25,7 +25,6 @@ export const endpointRules: Rules = {
 
 /** What sending needs of a request. */
 interface Outgoing {
-  readonly context: Context;
   readonly signal: AbortSignal;
   readonly headers?: object;
 }
@@ -37,29 +36,43 @@ export interface Endpoint {
   readonly needsKey: boolean;
   readonly headers: (apiKey: string) => Record<string, string | false | undefined>;
   /** Stands in for the HTTP request. */
-  readonly send?: (body: string, request: Outgoing, secrets: string[]) => Promise<Response>;
+  readonly send?: (body: string, options: Resolved, request: Outgoing, secrets: string[]) => Promise<Response>;
 }
 
-export async function resolveOption<T>(option: Dynamic<T>, ctx: Context): Promise<T> {
+/** An adapter's options for one request. */
+export interface Resolved extends Pick<EndpointOptions, "fetch"> {
+  readonly body?: object;
+  readonly apiKey?: string;
+  readonly headers?: object;
+}
+
+/** Asks the options that are functions. */
+export async function resolveOptions(options: EndpointOptions, ctx: Context): Promise<Resolved> {
+  let resolved = options as Record<string, unknown>;
   try {
-    return isFunction(option) ? ((await option(ctx)) as T) : (option as T);
+    for (const key of ["body", "apiKey", "headers"]) {
+      const option = resolved[key];
+      if (isFunction(option)) resolved = { ...resolved, [key]: await option(ctx as never) };
+    }
   } catch (error) {
     throw toAgentError(error, "hook", "An adapter's option");
   }
+  return resolved;
 }
 
 const SECRET_NAME = /auth|key|token|secret|cookie/i;
 
 /** The adapter's headers, then the user's, then the run's. Adds to `secrets` whatever must be kept out of errors. */
-export async function headersOf(
+export function headersOf(
   own: object,
-  options: EndpointOptions,
+  options: Resolved,
   request: Outgoing,
   secrets: string[],
-): Promise<Record<string, string>> {
+): Record<string, string> {
   const headers: Record<string, string> = {};
-  for (const layer of [own, await resolveOption(options.headers, request.context), request.headers]) {
-    for (const [name, value] of layer instanceof Headers ? layer : Object.entries(layer ?? {})) {
+  for (const layer of [own, options.headers, request.headers]) {
+    if (!layer) continue;
+    for (const [name, value] of layer instanceof Headers ? layer : Object.entries(layer)) {
       const text = String(value || "").trim();
       if (!text) continue;
       if (!/^[\w.-]+$/.test(name) || /[^\t -~\x80-\xff]/.test(text))
@@ -76,16 +89,17 @@ export async function headersOf(
 /** Posts JSON. Adds to `secrets` whatever must be kept out of errors. */
 export async function post(
   { baseURL, path, needsKey, headers: own, send: instead }: Endpoint,
-  options: EndpointOptions,
+  options: Resolved,
   request: Outgoing,
   body: string,
   secrets: string[],
 ): Promise<Response> {
-  if (instead) return instead(body, request, secrets);
-  const apiKey = String((await resolveOption(options.apiKey, request.context)) ?? "").trim();
-  const headers = await headersOf({ "content-type": "application/json", ...own(apiKey) }, options, request, secrets);
+  if (instead) return instead(body, options, request, secrets);
+  const apiKey = String(options.apiKey ?? "").trim();
+  const headers = headersOf({ "content-type": "application/json", ...own(apiKey) }, options, request, secrets);
   const [base = "", query] = baseURL.trim().split("?");
-  for (const [name, value] of new URLSearchParams(query)) if (value && SECRET_NAME.test(name)) secrets.push(value);
+  for (const [name, value] of query ? new URLSearchParams(query) : [])
+    if (value && SECRET_NAME.test(name)) secrets.push(value);
   if (needsKey && secrets.length === 0) {
     throw configError(
       "The API key is missing. Pass { apiKey } to the adapter; in a Worker, apiKey: (ctx) => ctx.app.API_KEY.",

@@ -1,5 +1,5 @@
 import { AgentError, toAgentError } from "../error.ts";
-import type { Context, Dynamic } from "../types/context.ts";
+import type { Dynamic } from "../types/context.ts";
 import type { Message } from "../types/messages.ts";
 import type { Model, ModelRequest, Piece, Price, Reply } from "../types/model.ts";
 import {
@@ -16,7 +16,7 @@ import {
 import { isObject, parseJson, toJson } from "../util/json.ts";
 import { readBody } from "./body.ts";
 import { type Draft, newDraft, replyOf } from "./draft.ts";
-import { type Endpoint, type EndpointOptions, endpointRules, post, resolveOption } from "./endpoint.ts";
+import { type Endpoint, type EndpointOptions, endpointRules, post, type Resolved, resolveOptions } from "./endpoint.ts";
 import { providerError, redacted } from "./errors.ts";
 import { digest, type Omitted, withoutRefused } from "./history.ts";
 
@@ -76,9 +76,8 @@ function merge(base: unknown, added: unknown): unknown {
 }
 
 /** A request's fields as JSON, with the user's `body` merged in. */
-export async function withBody(fields: object, { body }: Pick<AdapterOptions, "body">, ctx: Context): Promise<string> {
-  const extra = await resolveOption(body, ctx);
-  return JSON.stringify(extra ? toJson(merge(fields, extra)) : fields);
+export function withBody(fields: object, { body }: Resolved): string {
+  return JSON.stringify(body ? toJson(merge(fields, body)) : fields);
 }
 
 /** What a refusal blames, if the request holds any of it. */
@@ -100,9 +99,10 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
     const draft = newDraft(emit);
     try {
       const fields = protocol.fields(request, options.providerTools ?? []);
-      const rest = (await withBody(fields, options, request.context)).slice(1, -1);
+      const resolved = await resolveOptions(options, request.context);
+      const rest = withBody(fields, resolved).slice(1, -1);
       const body = `{${rest && `${rest},`}"${protocol.historyKey}":[${protocol.history(request)}]}`;
-      const response = await post(protocol, options, request, body, secrets);
+      const response = await post(protocol, resolved, request, body, secrets);
 
       const read = protocol.reader(draft, request);
       const take = (event: unknown, plain?: boolean): boolean => {
