@@ -67,6 +67,7 @@ export function geminiHistory(origin: string, recent: boolean): (request: ModelR
   const write = historyWriter((written, message, results) => {
     if (isOpening(written, message)) return;
     say(written, message.role === "assistant" ? "assistant" : "user", said(message));
+    if (results.length === 0) return;
     // Only an id that Gemini gave goes back, and only if the run did not have to replace it.
     const echoed = new Set(callsOf(message).map((call) => kept(call).id === call.id && call.id));
     const answers = results.map((result) => toResult(result, echoed.has(result.callId) ? result.callId : undefined));

@@ -37,13 +37,14 @@ const partTypes = new Map<unknown, OpenPart["type"]>([
   ["function_call", "tool-call"],
 ]);
 
-const deltaTypes = new Map<unknown, OpenPart["type"]>([
+/** A list and no map, which would have to hash each event's type. */
+const deltaTypes: readonly (readonly [string, OpenPart["type"]])[] = [
   ["response.output_text.delta", "text"],
+  ["response.function_call_arguments.delta", "tool-call"],
   ["response.refusal.delta", "text"],
   ["response.reasoning_summary_text.delta", "reasoning"],
   ["response.reasoning_text.delta", "reasoning"],
-  ["response.function_call_arguments.delta", "tool-call"],
-]);
+];
 
 const typeOf = (item: Item): OpenPart["type"] => partTypes.get(item.type) ?? "provider";
 
@@ -79,7 +80,7 @@ export function responsesReader(
     // The item has the last word, since its pieces may never have come.
     const whole = item.arguments ?? (joined(item.summary) || joined(content));
     const sofar = part.text ?? "";
-    if (whole.startsWith(sofar)) draft.write(part, whole.slice(sofar.length));
+    if (whole.length > sofar.length && whole.startsWith(sofar)) draft.write(part, whole.slice(sofar.length));
     else if (whole && part.type !== "reasoning") part.text = whole;
     for (const { refusal, annotations } of content ?? []) {
       refused ||= Boolean(refusal);
@@ -118,7 +119,7 @@ export function responsesReader(
   return (event, plain) => {
     if (plain) return close(event as Whole);
     const { type, item, output_index: index } = event;
-    const kind = deltaTypes.get(type);
+    const kind = deltaTypes.find((known) => known[0] === type)?.[1];
     if (kind) {
       const key = index ?? event.item_id;
       let part = parts.get(key);

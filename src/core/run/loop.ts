@@ -19,7 +19,8 @@ import { limitReached } from "./usage.ts";
  */
 export async function loop(run: Run): Promise<Outcome> {
   const { signal } = run.ctx;
-  let outcome = await finishOpenTurn(run);
+  const open = openTurn(run);
+  let outcome = open && (await finishTurn(run, await optionsFor(run, run.messages.slice(0, open.at))));
   while (true) {
     if (signal.aborted) return { status: "aborted" };
     if (outcome && outcome.status !== "completed") return outcome;
@@ -37,13 +38,11 @@ export async function loop(run: Run): Promise<Outcome> {
 }
 
 /** A run may begin in the middle of a turn: after a pause, or after a crash. */
-async function finishOpenTurn(run: Run): Promise<Outcome | undefined> {
+function openTurn(run: Run): Turn | undefined {
   const turn = lastTurn(run.messages);
   const open = turn?.results.some(({ status }) => status === "pending") || run.seams.carryOnFrom !== undefined;
-  if (!turn || !open) return undefined;
   // A stop that came first leaves the turn as it is, with its calls still waiting.
-  run.ctx.signal.throwIfAborted();
-  return finishTurn(run, await optionsFor(run, run.messages.slice(0, turn.at)));
+  return open && !run.ctx.signal.aborted ? turn : undefined;
 }
 
 /** Settles the last reply's calls, and says whether the run ends there. */
@@ -57,7 +56,7 @@ async function finishTurn(run: Run, options: Options): Promise<Outcome | undefin
       ? { status: "limit", limit: finish }
       : { status: finish === "refusal" ? "refused" : finish };
   }
-  if (turn.calls.length === 0) return complete(run, options.output, textOf(turn.reply));
+  if (turn.calls.length === 0) return await complete(run, options.output, textOf(turn.reply));
 
   const results = await runCalls(run, options, turn);
   if (results.some(({ status }) => status === "pending")) return { status: "paused" };

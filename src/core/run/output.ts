@@ -33,10 +33,15 @@ function unfence(text: string): string {
   return text.trim().replace(/^```\w*|```$/g, "");
 }
 
-/** Emits partial values, each after the text has grown by a fifth, so that the total work stays linear. */
-export function partialOutput(run: Run, schema: Schema): (text: string, last?: boolean) => void {
+/**
+ * Takes each piece, and `last` the whole text. Emits partial values, each after the text has grown by a fifth, so that
+ * the total work stays linear.
+ */
+export function partialOutput(run: Run, schema: Schema): (piece: string, last?: boolean) => void {
+  let text = "";
   let parsed = 0;
-  return (text, last) => {
+  return (piece, last) => {
+    text = last ? piece : text + piece;
     if (last ? text.length === parsed : text.length < parsed * 1.2) return;
     parsed = text.length;
     const value = unwrap(schema, parsePartial(unfence(text)));

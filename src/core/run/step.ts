@@ -26,8 +26,9 @@ export async function step(run: Run, options: Options): Promise<void> {
 
   function newDraft() {
     return {
-      text: "",
-      reasoning: "",
+      // Joined only if the reply is cut short.
+      text: [] as string[],
+      reasoning: [] as string[],
       shown: false,
       whole: false,
       output: options.output && partialOutput(run, options.output),
@@ -44,12 +45,12 @@ export async function step(run: Run, options: Options): Promise<void> {
   function emit(piece: Piece): void {
     if (!open) return;
     if (piece.type === "text" || piece.type === "reasoning") {
-      if (!piece.text) return;
-      if (piece.type === "text") draft.text += piece.text;
-      else draft.reasoning += piece.text;
+      const { type, text } = piece;
+      if (!text) return;
+      (type === "text" ? draft.text : draft.reasoning).push(text);
       draft.shown = true;
-      run.emit({ type: piece.type, text: piece.text });
-      if (piece.type === "text") draft.output?.(draft.text);
+      run.emit({ type, text });
+      if (type === "text") draft.output?.(text);
     } else if (piece.type === "tool-input") {
       draft.shown = true;
       run.emit({ type: piece.type, callId: usable(piece.callId), name: piece.name, text: piece.text });
@@ -112,7 +113,7 @@ export async function step(run: Run, options: Options): Promise<void> {
     append(run, withContent(reply, content));
   } catch (error) {
     const content = (["reasoning", "text"] as const).flatMap((type): Part | [] =>
-      draft[type] ? { type, text: draft[type] } : [],
+      draft[type].length > 0 ? { type, text: draft[type].join("") } : [],
     );
     // A whole reply that a middleware then threw on was turned down, and stays out of the history.
     if (content.length > 0 && (signal.aborted || !draft.whole)) {

@@ -1,5 +1,4 @@
 import type { Event, RunResult, RunStream } from "../types/events.ts";
-import { noop } from "../util/abort.ts";
 
 export interface Source {
   readonly result: Promise<RunResult>;
@@ -34,11 +33,12 @@ export function streamOf(begin: (push: (event: Event) => void) => Source): RunSt
 
   let settled = false;
   const finish = (): Promise<typeof done> => (left ? Promise.resolve(done) : result.then(() => done));
-  // This also marks a failure as handled, for those who never read `result`.
-  const over = result.then(noop, noop).then(() => {
+  const end = (): void => {
     settled = true;
     for (; reader; reader = later.shift()) reader(finish());
-  });
+  };
+  // This also marks a failure as handled, for those who never read `result`.
+  const over = result.then(end, end);
 
   const iterator: AsyncIterator<Event> = {
     next() {

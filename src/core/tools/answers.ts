@@ -3,7 +3,7 @@ import { isFileData } from "../messages/file.ts";
 import { toParts } from "../messages/read.ts";
 import type { Answer, Pending } from "../types/messages.ts";
 import { aBoolean, aList, anything, aString, check, demand, type Rules } from "../util/check.ts";
-import { deepFreeze, toJson } from "../util/json.ts";
+import { frozenJson, toJson } from "../util/json.ts";
 import { resultBrand, type ToolResult, toolResult } from "./tool.ts";
 
 const answerRules: Rules = { callId: aString, approved: aBoolean, input: anything, reason: aString, result: anything };
@@ -31,7 +31,7 @@ export function readAnswers(given: unknown, pending: readonly Pending[], reads?:
     const copy =
       resultBrand in Object(rich)
         ? { callId, result: copyOf(rich, reads) }
-        : (deepFreeze(toJson({ ...answer, result: givesResult ? (result ?? null) : undefined })) as Answer);
+        : (frozenJson({ ...answer, result: givesResult ? (result ?? null) : undefined }) as Answer);
     if (answers.has(callId) && JSON.stringify(answers.get(callId)) !== JSON.stringify(copy)) {
       throw configError(`The call "${callId}" has two different answers. Give it one.`);
     }

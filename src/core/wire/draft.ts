@@ -65,7 +65,8 @@ export function newDraft(emit: (piece: Piece) => void): Draft {
     count(usage) {
       const { input, output, cachedInput, reasoning } = usage;
       // A count that is no number would spoil every sum, and so switch the budget off.
-      if ([input, output, cachedInput, reasoning].every((tokens) => Number.isFinite(tokens ?? 0))) emit({ type: "usage", usage });
+      if ([input, output, cachedInput, reasoning].every((tokens) => Number.isFinite(tokens ?? 0)))
+        emit({ type: "usage", usage });
     },
   };
   return draft;
