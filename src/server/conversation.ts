@@ -112,6 +112,7 @@ export async function look(conversation: Conversation): Promise<Standing> {
   const app = standing.recoveries < (options.maxRecoveries ?? 3) ? conversation.app : giveUp;
   const recovery = host.recover({ app });
   detach(conversation, recovery);
-  await recovery.accepted.catch(report);
-  return standing;
+  const recovered = await recovery.accepted.catch(report);
+  // A run that died in this process did not count as running, and now does.
+  return recovered && !standing.running ? host.standing() : standing;
 }

@@ -4,12 +4,14 @@ import type { Json, Message, Pending } from "../core/types/messages.ts";
 import { noop } from "../core/util/abort.ts";
 import { settledHistory, waiting } from "./log/history.ts";
 import { openRunOf } from "./log/state.ts";
-import { read, stop } from "./operations.ts";
+import { read } from "./operations.ts";
 import { runWithKey } from "./run/claim.ts";
 import { conduct, RECOVER } from "./run/conduct.ts";
 import { dropFeeds, openFeed } from "./run/feed.ts";
 import { type FollowOptions, follow, type Sent } from "./run/follow.ts";
-import { locked, nudge, type Place, strandedIn } from "./run/place.ts";
+import { locked, nudge, type Place } from "./run/place.ts";
+import { letStoppedEnd, stop } from "./run/stop.ts";
+import { isStranded, strandedIn } from "./run/stranded.ts";
 
 /** The key of a session's `Host`. */
 export const host: unique symbol = Symbol.for("isolane.host");
@@ -35,7 +37,7 @@ export interface Standing {
   /** Only what has settled: a call that is running has no result yet. */
   readonly messages: readonly Message[];
   readonly pending: readonly Pending[];
-  /** The log has a run with no end and no stop. It may have been cut off. */
+  /** The log has a run with no end and no stop. It may have been cut off, but not in this process. */
   readonly running: boolean;
   /** Set while the log has a run with no end: how many times it has been recovered. */
   readonly recoveries: number | undefined;
@@ -84,12 +86,13 @@ export function hostOf(place: Place): Host {
     follow: (options = {}) => follow(place, options),
     runWithKey: async (key) => runWithKey((await read(place)).state, key),
     async standing() {
-      const { state } = await read(place);
+      const log = await read(place);
+      const { state } = log;
       const open = openRunOf(state);
       return {
         messages: settledHistory(state),
         pending: waiting(state),
-        running: open?.stopped === false,
+        running: open?.stopped === false && !isStranded(log),
         recoveries: open?.recoveries,
       };
     },
@@ -97,7 +100,11 @@ export function hostOf(place: Place): Host {
       // A damaged log cannot be stopped, and must still be deletable.
       await stop(place).catch(noop);
       await locked(place, async () => {
-        await read(place).then(({ state }) => dropFeeds(state.runs.keys()), noop);
+        const log = await read(place).catch(noop);
+        if (log) {
+          await letStoppedEnd(place, log);
+          dropFeeds(log.state.runs.keys());
+        }
         await place.store.delete(place.id);
         strandedIn(place.store).delete(place.id);
       });

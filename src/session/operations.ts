@@ -14,10 +14,10 @@ import type { LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
 import { conflict, type Log, openLog } from "./log/log.ts";
 import { openRunOf } from "./log/state.ts";
-import { closingEntries, messageEntries } from "./run/claim.ts";
-import { inSteeringOrder, locked, nextArrival, nudge, type Place } from "./run/place.ts";
-import { endOf } from "./run/result.ts";
-import { landStranded } from "./run/writer.ts";
+import { messageEntries } from "./run/claim.ts";
+import { enlist, localsOf } from "./run/local.ts";
+import { inSteeringOrder, locked, nudge, type Place } from "./run/place.ts";
+import { isStranded } from "./run/stranded.ts";
 
 export async function read({ store, id }: Place): Promise<Log> {
   const log = openLog(store, id);
@@ -31,7 +31,7 @@ export async function steer(place: Place, input: unknown): Promise<boolean> {
   const whole = Promise.all(reads);
   whole.catch(noop);
   if (messages.some(({ role }) => role !== "user")) throw configError("Only a user's input can steer a run.");
-  const arriving = nextArrival(place) !== undefined;
+  const arriving = localsOf(place).some(({ live }) => !live);
   return inSteeringOrder(place, async () => {
     await whole;
     const log = await read(place);
@@ -41,30 +41,8 @@ export async function steer(place: Place, input: unknown): Promise<boolean> {
       const fresh = messages.filter(({ id }) => !positions.has(id) && !known.has(id) && known.add(id));
       return fresh.map((message) => ({ type: "steer", message }));
     });
-    return arriving || openRunOf(log.state) !== undefined;
+    return arriving || (openRunOf(log.state) !== undefined && !isStranded(log));
   });
-}
-
-export async function stop(place: Place): Promise<boolean> {
-  const arrival = nextArrival(place);
-  const log = await read(place);
-  await landStranded(log);
-  await log.commit((state) => {
-    const open = openRunOf(state);
-    return open && !open.stopped ? [{ type: "stop", run: open.id }] : [];
-  });
-  if (!openRunOf(log.state)) {
-    if (!arrival) return false;
-    // The run was asked for first, and had not reached the log when that was read. It may have by now.
-    arrival.stopped = true;
-    return arrival.waiting || stop(place);
-  }
-  nudge(place);
-  // If the lock is free, the run is dead and will never read its stop.
-  const close = (): Promise<void> =>
-    log.commit((state) => (openRunOf(state)?.stopped ? [...closingEntries(state), endOf()] : []));
-  if (place.store.lock) await locked(place, close, { ifAvailable: true });
-  return true;
 }
 
 export async function rewind(place: Place, to: string): Promise<UserMessage> {
@@ -130,8 +108,13 @@ export async function compact(place: Place, given: RunOptions | undefined): Prom
     return log.state.compactions.at(-1) !== before;
   }
 
+  function hold(): Promise<boolean> {
+    const { leave } = enlist(place, undefined, () => run.stop());
+    return unlessAborted(signal, work).finally(leave);
+  }
+
   try {
-    return (await locked(place, () => unlessAborted(signal, work), { signal })) ?? false;
+    return (await locked(place, hold, { signal })) ?? false;
   } catch (error) {
     if (signal.aborted) return false;
     throw error;

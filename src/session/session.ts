@@ -9,9 +9,10 @@ import { checkCompaction } from "./compaction/middleware.ts";
 import type { CompactionOptions } from "./compaction/summary.ts";
 import { host, hostOf } from "./host.ts";
 import { closedHistory, waiting } from "./log/history.ts";
-import { compact, fork, read, rewind, steer, stop } from "./operations.ts";
+import { compact, fork, read, rewind, steer } from "./operations.ts";
 import { conduct, RECOVER } from "./run/conduct.ts";
 import type { Place } from "./run/place.ts";
+import { stop } from "./run/stop.ts";
 import { checkId } from "./stores/arguments.ts";
 
 export interface SessionOptions<App = unknown> {

@@ -6,9 +6,8 @@ import { closedHistory, resumableHistory, unstored, waiting } from "../log/histo
 import { conflict, type Log } from "../log/log.ts";
 import { openRunOf, type RunRecord, type State } from "../log/state.ts";
 import { allowedBy } from "./answers.ts";
-import { strandedIn } from "./place.ts";
 import { endOf } from "./result.ts";
-import { landStranded } from "./writer.ts";
+import { isStranded, landStranded, strandedIn } from "./stranded.ts";
 
 /** What a caller asks of a session. With neither input nor answers, it is a recovery. */
 export interface Ask {
@@ -47,16 +46,23 @@ export function runWithKey({ runs }: State, key: string | undefined): string | u
 
 /**
  * Makes `run` the one that may write, in a single append with its answers or, if `withInput`, its input. Gives
- * `undefined` if there is nothing to do: no run to recover, or one with this key has begun already.
+ * `undefined` if there is nothing to do: no run to recover, or one with this key has begun already. Once it is
+ * no longer `wanted`, an append that was overtaken is not tried again.
  */
-export async function claim(log: Log, run: string, ask: Ask, withInput: boolean): Promise<Claim | undefined> {
+export async function claim(
+  log: Log,
+  run: string,
+  ask: Ask,
+  withInput: boolean,
+  wanted: () => boolean,
+): Promise<Claim | undefined> {
   await landStranded(log);
   const entry: RunEntry = { type: "run", run, caller: ask.caller, key: ask.key };
   const stranded = strandedIn(log.store);
   let plan: Plan = { entries: [] };
   try {
     await log.commit((state) => {
-      if (runWithKey(state, ask.key)) plan = { entries: [] };
+      if (!wanted() || runWithKey(state, ask.key)) plan = { entries: [] };
       else plan = ask.input ? planInput(state, entry, ask.input, withInput) : planCarryOn(log, entry, ask.answers);
       return plan.entries;
     });
@@ -65,7 +71,7 @@ export async function claim(log: Log, run: string, ask: Ask, withInput: boolean)
     if ((error as AgentError).code === "store" && !stranded.has(log.id)) stranded.set(log.id, { run, entries: [] });
     throw error;
   }
-  if (plan.entries.length > 0) stranded.delete(log.id);
+  if (plan.entries.length > 0 && wanted()) stranded.delete(log.id);
   const { history, written = [] } = plan;
   return history && { record: log.state.runs.get(run) as RunRecord, history, input: ask.input, written };
 }
@@ -90,7 +96,7 @@ function planCarryOn(log: Log, entry: RunEntry, given: readonly StoredAnswer[] |
   // Cut off before its input was stored, a run has left nothing to carry on.
   if (!given && open?.from === state.messages.length && open.given.length === 0) return { entries: [endOf()] };
   // Only a run that is known to be dead may be taken over by a repeat of its own answers.
-  const dead = open && (store.lock || strandedIn(store).get(log.id)?.run === open.id);
+  const dead = open && (store.lock || isStranded(log));
   const answers = dead ? given?.filter((answer) => !open.given.includes(JSON.stringify(answer))) : given;
   const allow = answers && checked(log, answers);
   if (state.messages.length === 0) throw configError(NOTHING_TO_SEND);

@@ -12,9 +12,11 @@ import { openLog } from "../log/log.ts";
 import { toStored } from "./answers.ts";
 import { type Ask, claim, runWithKey } from "./claim.ts";
 import { closeRun, drive } from "./drive.ts";
-import { arrive, locked, nudge, type Place } from "./place.ts";
+import { enlist, type Local } from "./local.ts";
+import { locked, nudge, type Place } from "./place.ts";
 import { type Ended, endOf, failedWith, untouched, withCallsClosed } from "./result.ts";
-import { openWriter } from "./writer.ts";
+import { letStoppedEnd } from "./stop.ts";
+import { openWriter, type Writer } from "./writer.ts";
 
 export const RECOVER: unique symbol = Symbol("recover");
 
@@ -43,10 +45,14 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
   const outer = openRun(place.options, { app: given?.app, onEvent: given?.onEvent }, { observe: hosting.observe });
   const { signal, runId } = outer.ctx;
   const log = openLog(place.store, place.id);
-  const { arrival, leave } = arrive(place);
-  outer.cleanups.push(leave);
+  let writer: Writer | undefined;
+  const join = (): Local => enlist(place, runId, () => writer?.ended() || outer.stop());
   // A recovery that finds nothing to do is no run to stop.
-  if (input === RECOVER) leave();
+  let local = input === RECOVER ? undefined : join();
+  let release = noop;
+  const released = new Promise<void>((resolve) => {
+    release = resolve;
+  });
   let opened = false;
   let looping: Promise<Ended | undefined> | undefined;
   let finished = false;
@@ -61,7 +67,9 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
     follow(outer, given?.signal);
     if (reads.length > 0) await Promise.all(reads);
     try {
-      await locked(place, () => hold(ask), { signal, ifAvailable: input === RECOVER });
+      // A write that never settles must not keep the lock. If it lands late, it can only do so where it was meant to.
+      const work = (): Promise<void> => Promise.race([hold(ask).finally(() => local?.leave()), released]);
+      await locked(place, work, { signal, ifAvailable: input === RECOVER });
     } catch (error) {
       if (!signal.aborted) throw error;
       // Stopped in the queue, it still gives the conversation.
@@ -72,17 +80,20 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
   async function hold(ask: Ask): Promise<void> {
     await unlessAborted(signal, log.sync);
     opened = true;
+    await letStoppedEnd(place, log, signal);
     // Middleware may refuse or redact the input, so then it is stored only once it has passed.
-    const claimed = await claim(log, runId, ask, !outer.options.middleware.some(({ run }) => run));
-    leave();
+    const withInput = !outer.options.middleware.some(({ run }) => run);
+    const claimed = await claim(log, runId, ask, withInput, () => !finished);
     if (!claimed) {
       const earlier = runWithKey(log.state, ask.key);
       return earlier ? hosting.accepted?.(earlier, true) : undefined;
     }
     hosting.accepted?.(runId, false);
-    if (arrival.stopped) outer.stop();
+    local ??= join();
+    local.live = true;
+    if (local.stopped) outer.stop();
     nudge(place);
-    const writer = openWriter(log, claimed.record, outer.stop);
+    writer = openWriter(log, claimed.record, outer.stop);
     const app = hosting.app ? await appFor(claimed.record.caller) : outer.ctx.app;
     looping = drive({ place, log, writer, outer, claimed, app });
     await closeRun(writer, outer, await looping);
@@ -105,11 +116,13 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
 
   async function finish(): Promise<RunResult | undefined> {
     const work = begin();
-    await Promise.race([work, givenUp()]).catch((error) => {
+    await Promise.race([work, givenUp().then(() => finished || writer?.handOver())]).catch((error) => {
       outer.failure ??= toAgentError(error, "config", "Reading the input");
     });
     work.catch(noop);
     finished = true;
+    local?.leave();
+    release();
     let result = withCallsClosed(await looping, log.state);
     // The store was given up on, so it may never hold the pause or the answer that the loop came to.
     if (result && signal.aborted && !log.state.runs.get(runId)?.end) {

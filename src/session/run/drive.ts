@@ -12,7 +12,7 @@ import { closedHistory, unstored } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
 import { fromStored } from "./answers.ts";
 import { type Claim, messageEntries } from "./claim.ts";
-import { type Place, watch } from "./place.ts";
+import { deletionCheck, type Place, watch } from "./place.ts";
 import { type Ended, endOf } from "./result.ts";
 import type { Writer } from "./writer.ts";
 
@@ -43,7 +43,11 @@ export function drive(driving: Driving): Promise<Ended | undefined> {
   const given = { history, signal: outer.ctx.signal, app };
 
   if (record.stopped) outer.stop();
-  const unwatch = watch(place, () => void writer.look().catch(noop));
+  const isDeleted = deletionCheck(place, log);
+  const unwatch = watch(place, () => {
+    writer.look().catch(noop);
+    isDeleted().then((deleted) => deleted && writer.lose(), noop);
+  });
   return start(options, input ?? { answers: record.answers.map(fromStored) }, given, seams)
     .result.catch((error: AgentError) => {
       outer.failure ??= error;

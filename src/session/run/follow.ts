@@ -7,7 +7,7 @@ import type { RunRecord } from "../log/state.ts";
 import { mailbox } from "../stores/mailbox.ts";
 import { END, fromFeed, fromLog, idOf, START, startOf } from "./cursor.ts";
 import { type Feed, feedOf } from "./feed.ts";
-import { type Place, watch } from "./place.ts";
+import { deletionCheck, type Place, watch } from "./place.ts";
 import { endOf } from "./result.ts";
 
 /** An event with the id from which a follower can go on. */
@@ -23,11 +23,6 @@ export interface FollowOptions {
   readonly after?: string;
   readonly signal?: AbortSignal;
 }
-
-/** How long a run may take to end after its stop is stored, before it is taken for dead. */
-const STOP_WAIT_MS = 10_000;
-/** Telling a deleted log from a quiet one costs an entry's bytes, so it is not done at every poll. */
-const POLLS_PER_CHECK = 8;
 
 /**
  * Yields a run's events in batches, up to its `end`: every one if the run is in this process, else each settled
@@ -78,7 +73,7 @@ function endIn({ state, id }: Log, run: RunRecord, gone: boolean): Event | undef
   const latest = run === state.last;
   if (!run.end && latest && !gone) return undefined;
   const { status, usage, limit, error } =
-    run.end ?? endOf(undefined, latest ? undefined : conflict(id, "was taken over by a newer run."));
+    run.end ?? endOf(undefined, latest || run.stopped ? undefined : conflict(id, "was taken over by a newer run."));
   const pending = latest ? waiting(state) : [];
   return { type: "end", status, usage, pending, ...(limit && { limit }), ...(error && { error }) };
 }
@@ -88,7 +83,7 @@ function listen(place: Place, log: Log, signal: AbortSignal | undefined) {
   let wake = noop;
   let stale = false;
   let deleted = false;
-  let checkedAt = Date.now();
+  const isDeleted = deletionCheck(place, log);
   let stoppedAt: number | undefined;
   let followed: Feed | undefined;
   const box = mailbox(() => wake(), place.store);
@@ -103,7 +98,8 @@ function listen(place: Place, log: Log, signal: AbortSignal | undefined) {
     gone(run: RunRecord): boolean {
       if (!run.stopped) return deleted;
       stoppedAt ??= Date.now();
-      return deleted || Date.now() - stoppedAt > STOP_WAIT_MS + 2 * place.options.abortGraceMs;
+      // A live run sees its stop within a poll, and then has one grace for its tools and one for the store.
+      return deleted || Date.now() - stoppedAt > 2 * (place.pollMs + place.options.abortGraceMs);
     },
     async next(feed: Feed | undefined): Promise<void> {
       followed?.followers.delete(post);
@@ -115,10 +111,7 @@ function listen(place: Place, log: Log, signal: AbortSignal | undefined) {
         });
       }
       stale = false;
-      if (Date.now() - checkedAt > POLLS_PER_CHECK * place.pollMs) {
-        checkedAt = Date.now();
-        deleted = await log.deleted();
-      }
+      deleted = await isDeleted();
       if (!deleted) await log.sync();
     },
     close(): void {

@@ -4,7 +4,7 @@ import type { Store } from "../../core/types/store.ts";
 import type { Cancel } from "../../core/util/abort.ts";
 import { memo } from "../../core/util/memo.ts";
 import type { CompactionOptions } from "../compaction/summary.ts";
-import type { Stamped } from "../log/entries.ts";
+import type { Log } from "../log/log.ts";
 import { type Lock, localLock } from "../stores/local-lock.ts";
 import { mailbox } from "../stores/mailbox.ts";
 
@@ -17,20 +17,14 @@ export interface Place {
   readonly compaction: CompactionOptions<never> | false;
 }
 
-/** A run that has been asked for here, and is not in the log yet. Flags, since workerd forbids another request's abort. */
-export interface Arrival {
-  stopped: boolean;
-  waiting: boolean;
-}
+/** Telling a deleted log from a quiet one costs an entry's bytes, so it is not done at every poll. */
+const POLLS_PER_CHECK = 8;
 
 /** What the sessions on one store object share within a process. */
 const sharedBy = /* @__PURE__ */ memo((_: Store) => ({
   lock: localLock(),
   steering: localLock(),
-  /** By session: the last run here that the store failed, and the results that it could not write. */
-  stranded: new Map<string, { readonly run: string; readonly entries: readonly Stamped[] }>(),
   watchers: new Map<string, Set<() => void>>(),
-  arrivals: new Map<string, Set<Arrival>>(),
 }));
 
 export async function locked<T>(
@@ -48,28 +42,6 @@ export async function locked<T>(
 /** Steers take turns, so that they are stored in the order of the calls however long each write takes. */
 export function inSteeringOrder<T>({ store, id }: Place, work: () => Promise<T>): Promise<T> {
   return sharedBy(store).steering(id, work) as Promise<T>;
-}
-
-/** `leave` is to be called once the run is in the log, or has ended. */
-export function arrive({ store, id }: Place): { arrival: Arrival; leave: Cancel } {
-  const { arrivals } = sharedBy(store);
-  const arrival = { stopped: false, waiting: true };
-  const group = arrivals.get(id) ?? new Set();
-  arrivals.set(id, group.add(arrival));
-  const leave = (): void => {
-    arrival.waiting = false;
-    if (group.delete(arrival) && group.size === 0) arrivals.delete(id);
-  };
-  return { arrival, leave };
-}
-
-export function nextArrival({ store, id }: Place): Arrival | undefined {
-  const [first] = sharedBy(store).arrivals.get(id) ?? [];
-  return first;
-}
-
-export function strandedIn(store: Store) {
-  return sharedBy(store).stranded;
 }
 
 /** Tells those who watch this session through the same store object, which may have no `watch`, to look now. */
@@ -91,5 +63,17 @@ export function watch({ store, id, pollMs }: Place, look: () => void): Cancel {
     unwatch?.();
     box.close();
     if (group.delete(post) && group.size === 0) watchers.delete(id);
+  };
+}
+
+/** For a watcher to call at each look: whether the log is known to have been deleted. */
+export function deletionCheck({ pollMs }: Place, log: Log): () => Promise<boolean> {
+  let checkedAt = Date.now();
+  let deleted = false;
+  return async () => {
+    if (deleted || Date.now() - checkedAt <= POLLS_PER_CHECK * pollMs) return deleted;
+    checkedAt = Date.now();
+    deleted = await log.deleted();
+    return deleted;
   };
 }

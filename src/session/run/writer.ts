@@ -2,8 +2,8 @@ import type { AgentError } from "../../core/error.ts";
 import { noop } from "../../core/util/abort.ts";
 import type { LogEntry, Stamped } from "../log/entries.ts";
 import { conflict, type Log, stamp } from "../log/log.ts";
-import type { RunRecord, State } from "../log/state.ts";
-import { strandedIn } from "./place.ts";
+import { openRunOf, type RunRecord, type State } from "../log/state.ts";
+import { strandedIn, type Unwritten } from "./stranded.ts";
 
 /** Writes one run's entries in order. Those that pile up while an append is out go together in the next. */
 export interface Writer {
@@ -15,6 +15,10 @@ export interface Writer {
   /** Reads the entries of others. */
   look(): Promise<void>;
   ended(): boolean;
+  /** Ends the run, since its log is gone. */
+  lose(): void;
+  /** Leaves the results that are not stored yet to the next run in this process. */
+  handOver(): void;
   /** After a store failure: tries once more to write the results of tools that ran, and keeps them if it cannot. */
   salvage(): Promise<void>;
 }
@@ -23,6 +27,7 @@ export interface Writer {
 export function openWriter(log: Log, record: RunRecord, halt: (failure?: AgentError) => void): Writer {
   let queued: Stamped[] = [];
   let failure: AgentError | undefined;
+  let handedOver = false;
 
   /** Once its end is stored, a run has nothing to lose to the next. */
   function mayWrite(state: State): boolean {
@@ -34,8 +39,25 @@ export function openWriter(log: Log, record: RunRecord, halt: (failure?: AgentEr
 
   function fail(error: AgentError): never {
     failure ??= error;
-    halt(failure);
+    // A run that was told to stop has lost nothing to the one that took over.
+    halt(failure.code === "conflict" && record.stopped ? undefined : failure);
     throw failure;
+  }
+
+  /** What never started, or was cut off only by a failure, stays open for `recover()` to run. */
+  function unwritten(): Unwritten[] {
+    return queued.filter((entry): entry is Unwritten => {
+      if (entry.type !== "message" || log.has(entry)) return false;
+      const { message } = entry;
+      if (message.role === "assistant") return message.finish !== "aborted";
+      return message.role !== "tool" || (message.status !== "interrupted" && message.status !== "abandoned");
+    });
+  }
+
+  /** Only once, since by the time that a hung write fails, the record may be that of a later run. */
+  function handOver(): void {
+    if (!handedOver) strandedIn(log.store).set(log.id, { run: record.id, entries: unwritten() });
+    handedOver = true;
   }
 
   function flush(): Promise<void> {
@@ -73,22 +95,15 @@ export function openWriter(log: Log, record: RunRecord, halt: (failure?: AgentEr
           if (!mayWrite(log.state) && record.end?.status === "aborted") halt();
         })
         .catch(fail),
+    lose() {
+      if (record.end) return;
+      failure ??= conflict(log.id, "was deleted while it was in use.");
+      halt(record.stopped ? undefined : failure);
+    },
+    handOver,
     async salvage() {
-      // What never started, or was cut off only by this failure, stays open for `recover()` to run.
-      const entries = queued.filter((entry) => {
-        if (entry.type !== "message" || log.has(entry)) return false;
-        const { message } = entry;
-        if (message.role === "assistant") return message.finish !== "aborted";
-        return message.role !== "tool" || (message.status !== "interrupted" && message.status !== "abandoned");
-      });
-      strandedIn(log.store).set(log.id, { run: record.id, entries });
-      await landStranded(log).catch(noop);
+      handOver();
+      await log.commit(() => (openRunOf(log.state) === record ? unwritten() : [])).catch(noop);
     },
   };
-}
-
-/** Writes what the open run could not, if it ran in this process. */
-export function landStranded(log: Log): Promise<void> {
-  const stranded = strandedIn(log.store).get(log.id);
-  return log.commit(({ last }) => (stranded && last?.id === stranded.run && !last.end ? stranded.entries : []));
 }
