@@ -24,8 +24,10 @@ export async function perform(conversation: Conversation, command: Command): Pro
     case "stop":
       return json({ stopped: await session.stop() });
     case "steer":
+      if (lanes.tickets(id).length === 0) await demandLog(conversation);
       return json({ running: await session.steer(command.input) });
     case "rewind": {
+      if (lanes.tickets(id).length === 0) await demandLog(conversation);
       const rewind = () => ({ result: session.rewind(command.messageId) });
       const { result } = lanes.enter(id, undefined, Math.max(options.maxQueued ?? MAX_QUEUED, 1), rewind);
       conversation.keepAlive(result.catch(noop));
@@ -40,6 +42,11 @@ export async function perform(conversation: Conversation, command: Command): Pro
       return json({ ok: true });
     }
   }
+}
+
+async function demandLog({ id, store }: Conversation): Promise<void> {
+  if ((await store.read(id)).length > 0) return;
+  throw new Refusal(404, "not-found", "There is no such conversation. Send a message to begin it.");
 }
 
 function stream(conversation: Conversation, source: (signal: AbortSignal) => AsyncIterable<Sent[]>): Response {

@@ -187,3 +187,12 @@ test("a run that the platform ended without cleanup does not block its conversat
   }
   expect(outline((await chat.standing()).messages)).toContain("tool: abandoned");
 });
+
+test("steer and rewind on an unknown conversation are a 404, and write nothing", async () => {
+  const { chat, settings } = setUp();
+  for (const route of ["/steer", "/rewind"]) {
+    const response = await chat.call("POST", route, { input: "hi", messageId: "m" });
+    expect([response.status, ((await response.json()) as any).error.code]).toEqual([404, "not-found"]);
+  }
+  expect(await settings.store.list()).toEqual([]);
+});
