@@ -80,6 +80,7 @@ async function inTurn(items, work) {
   return results;
 }
 
+/** The limits are set for one event a chunk. With larger chunks the ratio is reported, and only a faster peer is a miss. */
 async function speed(part, chunkSize) {
   const rows = await inTurn(jobs, async (workload) => {
     const { title, limit } = workloads[workload];
@@ -87,13 +88,13 @@ async function speed(part, chunkSize) {
     const own = results[names.indexOf("isolane")];
     const cells = results.map((result, at) => {
       if (at === 0) return `${figure(result.ms)} ms`;
-      if (result === own) return judged(own.ratio, limit, `${part}, ${workload}`);
+      if (result === own) return chunkSize ? figure(own.ratio) : judged(own.ratio, limit, `${part}, ${workload}`);
       if (result.ratio <= own?.ratio) misses.push(`${part}, ${workload}: ${titles[at]} is faster`);
       return figure(result.ratio);
     });
-    return [title, limit, ...cells];
+    return [title, ...(chunkSize ? [] : [limit]), ...cells];
   });
-  return table(["workload", "limit", ...titles], rows);
+  return table(["workload", ...(chunkSize ? [] : ["limit"]), ...titles], rows);
 }
 
 const tables = {

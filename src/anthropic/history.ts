@@ -38,10 +38,10 @@ function pairId(part: Part, origin: string): string | undefined {
 }
 
 function toBlocks(message: Message, parts: readonly Part[], origin: string): ContentBlockParam[] {
-  const blocks = parts.flatMap((part): ContentBlockParam | [] => {
+  const toBlock = (part: Part): ContentBlockParam | undefined => {
     const native = nativeOf<object>(part, origin);
     if (part.type === "text")
-      return part.text.trim() ? { type: "text", text: spoken(message, part.text), ...native } : [];
+      return part.text.trim() ? { type: "text", text: spoken(message, part.text), ...native } : undefined;
     if (part.type === "file")
       return (message.role !== "assistant" && toFile(part)) || { type: "text", text: fileNote(part) };
     if (part.type === "tool-call")
@@ -52,12 +52,12 @@ function toBlocks(message: Message, parts: readonly Part[], origin: string): Con
         input: argumentsOf(part),
         ...native,
       };
-    if (!native) return [];
-    const signed = part.type === "reasoning" && "signature" in native;
+    const signed = native && part.type === "reasoning" && "signature" in native;
     return signed
       ? { type: "thinking", thinking: part.text, signature: native.signature as string }
-      : (native as ContentBlockParam);
-  });
+      : (native as ContentBlockParam | undefined);
+  };
+  const blocks = parts.map(toBlock).filter(Boolean) as ContentBlockParam[];
   // Thinking that led to nothing, in a reply that was cut off, is refused.
   while (blocks.at(-1)?.type.endsWith("thinking")) blocks.pop();
   return blocks;

@@ -22,6 +22,7 @@ export function continuing(model: Model): Model {
           emit({ type: "usage", usage: total });
         },
       )) as AssistantMessage;
+      if (!turn && reply.finish !== PAUSED) return reply;
       turn = { ...turn, ...reply, role: "assistant", content: [...(turn?.content ?? []), ...reply.content] };
       if (turn.finish !== PAUSED) return turn;
     }

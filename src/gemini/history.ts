@@ -28,20 +28,20 @@ export function geminiHistory(origin: string, recent: boolean): (request: ModelR
 
   function said(message: Message): string {
     const foreign = recent && !callsOf(message).some((call) => kept(call).thoughtSignature);
-    const parts = message.content.flatMap((part): WirePart | [] => {
+    const parts = message.content.map((part): WirePart | undefined => {
       const { thoughtSignature, id } = kept(part);
       if (part.type === "text")
-        return part.text || thoughtSignature ? { text: spoken(message, part.text), thoughtSignature } : [];
+        return part.text || thoughtSignature ? { text: spoken(message, part.text), thoughtSignature } : undefined;
       if (part.type === "reasoning")
-        return thoughtSignature ? { text: part.text, thought: true, thoughtSignature } : [];
+        return thoughtSignature ? { text: part.text, thought: true, thoughtSignature } : undefined;
       if (part.type === "file") return { ...toFile(part), thoughtSignature };
-      if (part.type !== "tool-call") return nativeOf<WirePart>(part, origin) ?? [];
+      if (part.type !== "tool-call") return nativeOf<WirePart>(part, origin);
       return {
         functionCall: { id: id === part.id ? id : undefined, name: legalName(part.name), args: argumentsOf(part) },
         thoughtSignature: foreign ? "skip_thought_signature_validator" : thoughtSignature,
       };
     });
-    return listed(parts);
+    return listed(parts.filter(Boolean) as WirePart[]);
   }
 
   /** The result, and the files that cannot go inside it. */
@@ -52,7 +52,7 @@ export function geminiHistory(origin: string, recent: boolean): (request: ModelR
     const functionResponse: WirePart["functionResponse"] = {
       id,
       name: legalName(message.name),
-      response: { [message.status === "ok" ? "output" : "error"]: text },
+      response: message.status === "ok" ? { output: text } : { error: text },
       parts: inside.length > 0 ? inside : undefined,
     };
     const loose = files.filter((file) => !file.text && !inside.includes(file));

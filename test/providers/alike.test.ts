@@ -121,6 +121,35 @@ describe.each(protocols)("%s", (protocol) => {
     expect(times).toBe(1);
   });
 
+  test("a history that a middleware changes between steps is sent as if it were new", async () => {
+    const calling = { calls: [{ name: "echo" }, { name: "echo" }] };
+    const fake = fakeProvider([calling, calling, calling, calling, "Done"]);
+    const edits = [
+      (messages) => [...messages, { role: "user", content: "A reminder" }],
+      (messages) => messages,
+      (messages) => messages.with(3, { ...messages[3], content: "Another result" }),
+      (messages) => messages.slice(0, 4),
+      (messages) => [{ role: "system", content: "Be brief." }, ...messages],
+    ];
+    const histories = [];
+    const edit = (request, next) => {
+      histories.push(edits[histories.length](request.messages));
+      return next({ ...request, messages: histories.at(-1) });
+    };
+    await agentOn(fake, { tools: { echo }, middleware: [{ model: edit }] }).run("Hello");
+    const afresh = fakeProvider(edits.map(() => "Done"));
+    for (const history of histories) await agentOn(afresh, { tools: { echo } }).run([], { history });
+    expect(fake.requests.map(({ body }) => body)).toEqual(afresh.requests.map(({ body }) => body));
+  });
+
+  test("reads that wait together get the events in order", async () => {
+    const events = agentOn(fakeProvider([{ text: ["a", "b"] }]))
+      .stream("Hi")
+      [Symbol.asyncIterator]();
+    const read = await Promise.all(Array.from({ length: 8 }, () => events.next()));
+    expect(read.map(({ value }) => value?.text ?? value?.type).join()).toBe("message,step,a,b,message,end,,");
+  });
+
   test("no header is added that a browser's preflight would trip over", async () => {
     const fake = fakeProvider(["Hi"]);
     await agentOn(fake).run("Hello");

@@ -88,7 +88,9 @@ export function toMessage(given: unknown, where: string, reads?: Promise<unknown
 
 export function toMessages(list: unknown, where: string, reads?: Promise<unknown>[]): Message[] {
   demand(where, list, ["an array of messages", isList]);
-  return [...(list as unknown[])].map((message, at) => toMessage(message, `${where}[${at}]`, reads));
+  return [...(list as unknown[])].map((message, at) =>
+    Sealed.has(message) ? message : toMessage(message, `${where}[${at}]`, reads),
+  );
 }
 
 /** A string or parts make one user message. */

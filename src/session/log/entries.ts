@@ -2,7 +2,7 @@ import { messageOf } from "../../core/error.ts";
 import { toMessage } from "../../core/messages/read.ts";
 import type { Failure, Limit, Status } from "../../core/types/events.ts";
 import type { Answer, Json, Message, Usage } from "../../core/types/messages.ts";
-import { aList, anObject, aString, demand, oneOf, type Rules } from "../../core/util/check.ts";
+import { aList, anObject, aString, demand, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
 import type { Compacted } from "../compaction/view.ts";
 
 /** Written on every entry, so that a log which a later release has added to is recognised wherever that begins. */
@@ -57,6 +57,7 @@ const required: Record<LogEntry["type"], Rules> = {
   compact: { compacted: anObject },
 };
 
+const aVersion: Rule = ["a format version", (value) => value === FORMAT_VERSION];
 const aType = /* @__PURE__ */ oneOf(.../* @__PURE__ */ Object.keys(required));
 
 /** The entry with its message frozen, or else the reason why it cannot be read. */
@@ -67,10 +68,11 @@ export function readEntry(given: unknown): Stamped | string {
   }
   try {
     demand("it", entry, anObject);
-    demand('"v"', entry.v, ["a format version", (value) => value === FORMAT_VERSION]);
+    demand('"v"', entry.v, aVersion);
     demand('"id"', entry.id, aString);
     demand('"type"', entry.type, aType);
-    for (const [key, rule] of Object.entries(required[entry.type])) demand(`"${key}"`, entry[key as "id"], rule);
+    const rules = required[entry.type];
+    for (const key of Object.keys(rules)) demand(`"${key}"`, entry[key as "id"], rules[key] as Rule);
     if (entry.type === "run") {
       demand('"allow"', entry.allow ?? [], aList);
       demand('"answers"', entry.answers ?? [], aList);

@@ -77,6 +77,11 @@ export function apply(state: State, entry: LogEntry): void {
   else if (open && entry.type === "stop") open.stopped ||= entry.run === open.id;
 }
 
+/** Most runs have no answers, and a long log has thousands of runs. */
+const NONE: readonly never[] = [];
+const joined = <T>(first: readonly T[] = NONE, second?: readonly T[]): readonly T[] =>
+  second ? [...first, ...second] : first;
+
 function beginRun(state: State, { run: id, recovers, answers, allow = [], caller, key }: RunEntry): void {
   const open = openRunOf(state);
   const cutOff = recovers ? open : undefined;
@@ -89,8 +94,11 @@ function beginRun(state: State, { run: id, recovers, answers, allow = [], caller
     recoveries: cutOff ? cutOff.recoveries + 1 : 0,
     settled: [],
     started: new Set(cutOff?.started),
-    answers: [...(cutOff?.answers ?? []), ...(answers ?? [])],
-    given: (cutOff?.given ?? []).concat(answers?.map((answer) => JSON.stringify(answer)) ?? []),
+    answers: joined(cutOff?.answers, answers),
+    given: joined(
+      cutOff?.given,
+      answers?.map((answer) => JSON.stringify(answer)),
+    ),
     stopped: cutOff?.stopped ?? false,
   };
   if (open) open.next = run;
