@@ -102,6 +102,7 @@ export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: bool
     if (!reason && !choice.error) return false;
     if (choice.error || /error|insufficient|abort/.test(reason || ""))
       throw providerError(chunk.error ?? choice.error ?? `The reply ended with "${reason}".`);
+    if (reason === "tool_calls" && calls.size === 0) throw providerError("The reply announced a call, and made none.");
     if (reason === "content_filter" || refused) draft.finish = "refusal";
     else if (/length|max_tokens/.test(reason || "")) draft.finish = "length";
     else draft.finish ??= "stop";

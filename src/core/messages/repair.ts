@@ -1,6 +1,6 @@
 import type { Message, MessageInput, ToolCallPart, ToolMessage } from "../types/messages.ts";
 import { callsOf, toMessages, withContent } from "./read.ts";
-import { resultId, toolMessage } from "./results.ts";
+import { lapsed, resultId, toolMessage } from "./results.ts";
 
 interface Slot {
   readonly call: ToolCallPart;
@@ -39,7 +39,7 @@ export function repair(history: readonly MessageInput[]): Message[] {
       const result = own[n]?.result;
       // Nothing says whether this call started, so the model is told that it may have.
       if (!result) return toolMessage(resultId(reply.id, n), call, "abandoned");
-      if (result.status === "pending" && message !== last) return toolMessage(result.id, call, "denied");
+      if (result.status === "pending" && message !== last) return lapsed(result, call);
       const fits = result.callId === call.id && result.name === call.name;
       return fits ? result : toolMessage(result.id, call, result.status, result.content, result);
     });

@@ -42,6 +42,12 @@ export function pauseOf(result: ToolMessage, { id, name, input }: ToolCall): Pau
   return state?.pending ? state : { pending: [{ type: "approval", call: { id, name, input } }] };
 }
 
+/** The result of a waiting call that the conversation has moved on from. */
+export function lapsed(result: ToolMessage, call: ToolCall): ToolMessage {
+  const midway = "[denied: a step of this tool call was not approved; the steps before it may have taken effect]";
+  return toolMessage(result.id, call, "denied", pauseOf(result, call).saved === undefined ? undefined : midway);
+}
+
 /** The last reply, its calls and their results, unless the conversation has moved on. Needs a repaired history. */
 export function lastTurn(messages: readonly Message[]) {
   const at = messages.findLastIndex((message) => message.role !== "tool");

@@ -4,7 +4,7 @@ import type { Model, ModelRequest, Piece, Reply } from "../types/model.ts";
 import { after, noop, onAbort } from "../util/abort.ts";
 import { retrying } from "../util/retry.ts";
 import { linkOf } from "./run.ts";
-import { demandPrice, priced, spend } from "./usage.ts";
+import { demandPrice, priced, soundUsage, spend } from "./usage.ts";
 
 /** A seam on a model that only hands requests to others through `attempt`, which times and counts each of those. */
 export const delegates: unique symbol = Symbol.for("isolane.delegates");
@@ -51,14 +51,14 @@ export function attempt(request: ModelRequest, emit: Emit): Promise<Reply> {
     function onPiece(piece: Piece): void {
       if (!open) return;
       heardAt = Date.now();
-      if (piece.type === "usage") used = piece.usage;
+      if (piece.type === "usage") used = soundUsage(piece.usage) ?? used;
       else if (piece.type !== "alive") emit(piece);
     }
 
     async function generate(): Promise<void> {
       const reply = await model.generate(Object.freeze({ ...request, signal: controller.signal }), onPiece);
       if (!open) return;
-      const usage = reply.usage ?? used;
+      const usage = soundUsage(reply.usage) ?? used;
       // A reply that reports no usage has an unknown cost, whatever the price.
       if (!usage && direct) spend(run, { input: 0, output: 0 });
       used = usage;

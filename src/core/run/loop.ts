@@ -29,7 +29,7 @@ export async function loop(run: Run): Promise<Outcome> {
 
     const arrived = run.seams.boundary ? await unlessAborted(signal, run.seams.boundary) : [];
     if (outcome && arrived.length === 0) return outcome;
-    for (const message of arrived) append(run, message);
+    for (const message of [...run.deferred.splice(0), ...arrived]) append(run, message);
 
     const options = await optionsFor(run, run.messages);
     await step(run, options);

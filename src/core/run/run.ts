@@ -24,6 +24,8 @@ export interface Seams {
   readonly allowed?: (name: string) => boolean;
   /** The run takes over from one that was cut off, whose messages begin at this position of the history. */
   readonly carryOnFrom?: number;
+  /** Ids that have left the history, and that a new call must still not get. */
+  readonly usedCallIds?: Iterable<string>;
 }
 
 /** A seam on a tool or a middleware: gives the options for the turn that follows `messages`. */
@@ -46,6 +48,8 @@ export interface Run {
   messages: Message[];
   /** Given, and not yet acted on. */
   answers: readonly Answer[];
+  /** What a run middleware put after the calls that these answer. It joins once they have settled. */
+  readonly deferred: Message[];
   readonly announced: Set<Message>;
   /**
    * By function: what each option gave, which is asked once so that a prompt stays the same through the run, and how
@@ -103,6 +107,7 @@ export function openRun(options: Options, { signal, app, onEvent }: CallOptions<
     options,
     messages: [],
     answers: [],
+    deferred: [],
     announced: new Set(),
     resolved: new Map(),
     callIds: new Set(),

@@ -10,9 +10,10 @@ import { after, noop } from "../util/abort.ts";
 import { demand } from "../util/check.ts";
 import { isList, isObject } from "../util/json.ts";
 import { loop } from "./loop.ts";
-import { chain } from "./middleware.ts";
+import { adopt, chain } from "./middleware.ts";
 import { mergeOptions, type Options, runRules } from "./options.ts";
 import { announce, follow, openRun, type Run, type Seams } from "./run.ts";
+import { countEarlierSteps } from "./usage.ts";
 
 export interface Started {
   readonly run: Run;
@@ -26,6 +27,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
   let old: Map<string, Message> | undefined;
   let looping: Promise<Outcome> | undefined;
   let answered = false;
+  let failedOn: readonly MessageInput[] | undefined;
 
   function isNew(message: Message): boolean {
     const earlier = old?.get(message.id) as ToolMessage | undefined;
@@ -63,9 +65,9 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
   async function enter(messages: readonly MessageInput[]): Promise<RunResult> {
     if (looping || answered)
       throw configError("A run middleware must await next() before it calls it again or returns.");
-    if (messages !== run.messages) run.messages = repair(messages);
-    else run.messages = [...run.messages];
-    run.callIds = new Set();
+    // A second try after a failure goes on from where the first got to, since its tools have run.
+    run.messages = messages === run.messages || messages === failedOn ? [...run.messages] : adopt(run, messages);
+    run.callIds = new Set(seams.usedCallIds);
     // In a repaired history, each call has a result.
     for (const message of run.messages) if (message.role === "tool") run.callIds.add(message.callId);
     announceNew(run.messages);
@@ -74,6 +76,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       const outcome = await looping;
       if (!run.ctx.signal.aborted) return { ...outcome, ...progress() };
     } catch (error) {
+      failedOn = messages;
       if (!run.ctx.signal.aborted) throw withResult(error);
     } finally {
       looping = undefined;
@@ -89,6 +92,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       run.messages = history;
       old = new Map(history.slice(0, seams.carryOnFrom).map((message) => [message.id, message]));
       for (const message of history) run.announced.add(message);
+      countEarlierSteps(run, history.slice(seams.carryOnFrom ?? Infinity));
       if (isObject(input) && "answers" in input) {
         run.answers = readAnswers(input.answers, pendingOf(history), reads);
       } else {

@@ -4,7 +4,7 @@ import { repair } from "../messages/repair.ts";
 import type { AssistantMessage, Part } from "../types/messages.ts";
 import type { ModelRequest, Piece, Reply } from "../types/model.ts";
 import { onAbort, unlessAborted } from "../util/abort.ts";
-import { anObject, demand } from "../util/check.ts";
+import { anObject, demand, oneOf } from "../util/check.ts";
 import { newId } from "../util/id.ts";
 import { isList } from "../util/json.ts";
 import { withRetries } from "./attempt.ts";
@@ -13,6 +13,8 @@ import type { Options } from "./options.ts";
 import { partialOutput } from "./output.ts";
 import { buildRequest } from "./request.ts";
 import { append, type Run } from "./run.ts";
+
+const aFinish = oneOf("stop", "tool-calls", "length", "refusal", "aborted", "error");
 
 /** One model call. Appends its reply; if it is stopped or fails, appends the text so far and throws. */
 export async function step(run: Run, options: Options): Promise<void> {
@@ -64,6 +66,7 @@ export async function step(run: Run, options: Options): Promise<void> {
     const calling = isList(given?.content) && given.content.some((part) => (part as Part)?.type === "tool-call");
     const clean = !given?.finish || given.finish === "stop" || given.finish === "tool-calls";
     const finish = clean ? (calling ? "tool-calls" : "stop") : given.finish;
+    if (!clean) demand("The reply's finish", finish, aFinish);
     return toMessage({ ...given, id, role: "assistant", finish }, "The model's reply") as AssistantMessage;
   }
 
@@ -101,7 +104,7 @@ export async function step(run: Run, options: Options): Promise<void> {
     // With no middleware there is one request, and it settles on a stop by itself.
     const given = await (wrapped === ask ? withRetries(request, emit) : unlessAborted(signal, () => wrapped(request)));
     const reply = own && given === own ? own : toReply(given);
-    if (!draft.shown) emit({ type: "text", text: textOf(reply) });
+    if (draft.text.length === 0) emit({ type: "text", text: textOf(reply) });
     draft.output?.(textOf(reply), true);
     const content = reply.content.map((part): Part => {
       if (part.type !== "tool-call") return part;

@@ -1,8 +1,14 @@
 import { configError } from "../error.ts";
 import type { Limit } from "../types/events.ts";
-import type { Usage } from "../types/messages.ts";
+import type { Message, Usage } from "../types/messages.ts";
 import type { Model, Price } from "../types/model.ts";
 import type { Run } from "./run.ts";
+
+/** A count that is no number would spoil every sum, and so switch the budgets off. It counts as unreported. */
+export function soundUsage(usage: Usage | undefined): Usage | undefined {
+  const { input, output, cachedInput = 0, reasoning = 0, cost = 0 } = usage ?? {};
+  return [input, output, cachedInput, reasoning, cost].every(Number.isFinite) ? usage : undefined;
+}
 
 export function priced(usage: Usage, price: Price | undefined): Usage {
   if (!price || usage.cost !== undefined) return usage;
@@ -28,6 +34,15 @@ export function lineage(run: Run): Run[] {
 
 export function spend(run: Run, usage: Usage): void {
   for (const each of lineage(run)) each.usage = addUsage(each.usage, usage);
+}
+
+/** A run that carries on from one that was cut off has only what that one left of the limits. */
+export function countEarlierSteps(run: Run, messages: readonly Message[]): void {
+  for (const message of messages) {
+    if (message.role !== "assistant") continue;
+    run.steps++;
+    spend(run, message.usage ?? { input: 0, output: 0 });
+  }
 }
 
 export function demandPrice(run: Run, model: Model): void {

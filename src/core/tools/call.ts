@@ -10,7 +10,7 @@ import type { SomeTool } from "../types/tools.ts";
 import { after, type Cancel } from "../util/abort.ts";
 import { anObject, demand, isString } from "../util/check.ts";
 import { frozenJson, MAX_INPUT_DEPTH, parseJson, toJson } from "../util/json.ts";
-import { cap, type Result, readReturned } from "./returned.ts";
+import { cap, type Result, readReturned, toResult } from "./returned.ts";
 import { explain } from "./schema.ts";
 
 /** One call on its way through the pool. */
@@ -53,24 +53,32 @@ export function resultFor(
   return toolMessage(job.id, job.call, status, content, Object.assign(fields, extra));
 }
 
-/** The result of a call that a stop got to first. */
-export function cutOff(job: Job): ToolMessage {
+/** The result that a denial, or the caller's own result, gives a call. */
+function answered(job: Job, { maxResultChars }: Options): ToolMessage | undefined {
+  const answer = ownAnswer(job);
+  if (answer?.approved === false) {
+    return resultFor(job, "denied", answer.reason && `[denied: this tool call was not approved. ${answer.reason}]`);
+  }
+  if (!answer || !("result" in answer)) return undefined;
+  const { status, content, extra } = toResult(answer.result, maxResultChars);
+  return resultFor(job, status, content, extra);
+}
+
+/** The result of a call that a stop got to first. An answer needs nothing to run, so it still holds. */
+export function cutOff(job: Job, options: Options): ToolMessage {
   const began = job.startedAt !== undefined || job.pause?.started || job.pause?.saved !== undefined;
-  return resultFor(job, began ? "abandoned" : "interrupted");
+  return answered(job, options) ?? resultFor(job, began ? "abandoned" : "interrupted");
 }
 
 /** Takes a call through middleware, validation, approval and its tool. Every failure becomes its result. */
 export async function runCall(run: Run, options: Options, job: Job): Promise<ToolMessage> {
-  const answer = ownAnswer(job);
   const failed = (error: unknown): ToolMessage =>
     run.ctx.signal.aborted
-      ? cutOff(job)
+      ? cutOff(job, options)
       : resultFor(job, "error", cap([textPart(`[error: ${messageOf(error)}]`)], options.maxResultChars));
 
-  if (job.pause?.started && !options.tools[job.call.name]?.idempotent) return cutOff(job);
-  if (answer?.approved === false) {
-    return resultFor(job, "denied", answer.reason && `[denied: this tool call was not approved. ${answer.reason}]`);
-  }
+  if (job.pause?.started && !options.tools[job.call.name]?.idempotent) return cutOff(job, options);
+  if (ownAnswer(job)?.approved === false) return cutOff(job, options);
   let own: ToolMessage | undefined;
   let busy: Promise<ToolMessage> | undefined;
   // A second next() joins one that is under way, so that a call never runs beside itself.
@@ -101,9 +109,9 @@ export async function runCall(run: Run, options: Options, job: Job): Promise<Too
 
 /** The gates, in order: the tool exists, its input is valid, it is approved, and there is something to run. */
 async function admit(run: Run, options: Options, job: Job, call: ToolCall): Promise<ToolMessage> {
-  const answer = ownAnswer(job);
   const finish = ({ status, content, extra }: Result): ToolMessage => resultFor(job, status, content, extra);
-  if (answer && "result" in answer) return finish(await readReturned(answer.result, options.maxResultChars));
+  const given = answered(job, options);
+  if (given) return given;
 
   const tool = options.tools[call.name];
   if (!tool) throw `there is no tool "${call.name}". The tools are: ${Object.keys(options.tools).join(", ") || "none"}`;
@@ -129,7 +137,7 @@ async function admit(run: Run, options: Options, job: Job, call: ToolCall): Prom
     run.stop(toAgentError(error, "hook", "Starting a tool"));
   }
   // A middleware may have answered without waiting for `next`, and what is settled must not start.
-  if (run.ctx.signal.aborted || job.result) return cutOff(job);
+  if (run.ctx.signal.aborted || job.result) return cutOff(job, options);
   try {
     const running = execute(job, tool, input, ctx, options);
     // Only now, so that a listener which stops the run on this event stops a tool that has really begun.

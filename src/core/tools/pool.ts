@@ -33,13 +33,13 @@ export async function runPool(run: Run, options: Options, jobs: readonly Job[]):
 
   const unwatch = onAbort(signal, () => {
     cancelGrace = after(run.options.abortGraceMs, () => {
-      for (const job of running) settle(job, cutOff(job));
+      for (const job of running) settle(job, cutOff(job, options));
     });
     for (const job of jobs) {
       // From here on the grace is the one limit. A timeout would settle the run while a sub-agent was winding down.
       job.cancelTimeout?.();
       if (!job.result) job.controller?.abort(signal.reason);
-      if (job.startedAt === undefined) settle(job, cutOff(job));
+      if (job.startedAt === undefined) settle(job, cutOff(job, options));
     }
   });
 
@@ -60,6 +60,6 @@ export async function runPool(run: Run, options: Options, jobs: readonly Job[]):
   const stopped = signal.aborted;
   return jobs.map((job) => {
     const result = job.result as ToolMessage;
-    return result.status === "pending" ? announce(run, stopped ? cutOff(job) : result) : result;
+    return result.status === "pending" ? announce(run, stopped ? cutOff(job, options) : result) : result;
   });
 }

@@ -17,13 +17,18 @@ export type Result = Pick<ToolMessage, "status" | "content"> & { readonly extra?
 
 /** Copies what a tool returned, at once, so that later changes to the value do not reach the history. */
 export async function readReturned(value: unknown, maxChars: number): Promise<Result> {
+  const reads: Promise<unknown>[] = [];
+  const result = toResult(value, maxChars, reads);
+  if (reads.length > 0) await Promise.all(reads);
+  return result;
+}
+
+export function toResult(value: unknown, maxChars: number, reads?: Promise<unknown>[]): Result {
   const branded = resultBrand in Object(value);
   const asContent = () => (isString(value) ? value : isFileData(value) ? [value] : JSON.stringify(toJson(value)));
   const { content, status = "ok", data, state } = (branded ? value : { content: asContent() }) as Returned;
-  const reads: Promise<unknown>[] = [];
   const extra = branded ? frozenJson({ data, state }) : undefined;
   const parts = toParts(content, "tool", "The result's content", reads);
-  if (reads.length > 0) await Promise.all(reads);
   return { status, content: cap(parts, maxChars), extra };
 }
 

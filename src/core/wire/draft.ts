@@ -62,12 +62,7 @@ export function newDraft(emit: (piece: Piece) => void): Draft {
       cited.add(key);
       parts.push({ type: "source", url: url || undefined, title: title || undefined });
     },
-    count(usage) {
-      const { input, output, cachedInput, reasoning } = usage;
-      // A count that is no number would spoil every sum, and so switch the budget off.
-      if ([input, output, cachedInput, reasoning].every((tokens) => Number.isFinite(tokens ?? 0)))
-        emit({ type: "usage", usage });
-    },
+    count: (usage) => emit({ type: "usage", usage }),
   };
   return draft;
 }

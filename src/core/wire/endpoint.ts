@@ -105,7 +105,8 @@ export async function post(
       "The API key is missing. Pass { apiKey } to the adapter; in a Worker, apiKey: (ctx) => ctx.app.API_KEY.",
     );
   }
-  const url = base.replace(/\/+$/, "") + path + (query ? (path.includes("?") ? "&" : "?") + query : "");
+  const root = base.replace(/\/+$/, "");
+  const url = root + (root.endsWith(path) ? "" : path) + (query ? (path.includes("?") ? "&" : "?") + query : "");
   const { signal } = request;
   signal.throwIfAborted();
   try {
@@ -113,6 +114,7 @@ export async function post(
     const send = options.fetch ?? fetch;
     return await send(url, { method: "POST", headers, body, signal });
   } catch (error) {
-    throw toAgentError(error, "network", "The request");
+    // The host alone, since the rest of an address may hold a secret.
+    throw toAgentError(error, "network", `The request to ${/\/\/([^/]*)/.exec(root)?.[1] ?? "the page's server"}`);
   }
 }

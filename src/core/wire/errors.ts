@@ -47,7 +47,7 @@ export function providerError(body: unknown, response?: Pick<Response, "status" 
   const advice = response?.headers?.get("x-should-retry");
   // A page or a redirect in place of a reply means a wrong address, which no retry mends.
   const astray = response && response.status < 400;
-  const message = `The provider answered ${response?.status ?? "with an error"}${astray ? ", but with no reply (check baseURL)" : ""}: ${words}`;
+  const message = `The provider answered ${response?.status ?? "with an error"}${astray ? ", but with no reply (check baseURL)" : status === 404 ? " (check the model's name and baseURL)" : ""}: ${words}`;
   return new AgentError(code, message, {
     retryable: code !== "quota" && (advice ? advice === "true" : !astray && /rate|timeout|provider/.test(code)),
     httpStatus: response?.status,

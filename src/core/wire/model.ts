@@ -127,7 +127,10 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
         if (draft.pieces === told) emit({ type: "alive" });
         told = draft.pieces;
       };
-      const plain = await readBody(response, request.signal, onData, onBytes);
+      const plain = await readBody(response, request.signal, onData, onBytes).catch((error) => {
+        // A connection that is reset after the closing signal has lost nothing of the reply.
+        if (!draft.finish || error?.code !== "network" || request.signal.aborted) throw error;
+      });
       if (plain) take(plain, true);
       if (plain && !draft.finish) throw providerError(plain, response);
       if (!draft.finish) throw new AgentError("network", "The reply was cut off before its end.");
