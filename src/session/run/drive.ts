@@ -34,6 +34,8 @@ export function drive(driving: Driving): Promise<Ended | undefined> {
   const seams: Seams = {
     session: Object.freeze({ id: place.id }),
     carryOnFrom: record.recoveries > 0 ? record.from : undefined,
+    // A rewind frees a call's id, and a late answer to that call must not find a new one. A nested id begins with it.
+    usedCallIds: [...log.state.asked].flatMap((id) => [id, id.replace(/\/.*/s, "")]),
     allowed: (name) => log.state.allowed.has(name),
     starting: (result) => writer.write({ type: "start", result }),
     observe: recorder(driving),
