@@ -119,6 +119,7 @@ const tables = {
     );
   },
 
+  /** The limits are set for Chat Completions. Each of these has another floor, so a ratio above one is marked only. */
   async adapters() {
     const others = protocols.filter((protocol) => protocol !== "chat");
     const rows = await inTurn(jobs, async (workload) => {
@@ -127,11 +128,11 @@ const tables = {
         const ratio = await againstFloor(workload, { protocol });
         // The limit is for arguments in pieces, and Gemini sends them whole.
         if (protocol === "gemini" && workload === "arguments") return `${figure(ratio)} (whole)`;
-        return judged(ratio, limit, `${protocol}, ${workload}`);
+        return `${figure(ratio)}${ratio > limit ? " (above)" : ""}`;
       });
       return [title, limit, ...cells];
     });
-    return table(["workload", "limit", ...others], rows);
+    return table(["workload", "chat's limit", ...others], rows);
   },
 
   async runtimes() {
