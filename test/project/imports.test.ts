@@ -15,7 +15,7 @@ const layers = {
   "mcp-server": ["@modelcontextprotocol/server"],
   skills: ["yaml"],
   otel: ["@opentelemetry/api"],
-  server: [],
+  server: ["eventsource-parser"],
   "ai-sdk": [],
   "ag-ui": [],
   cloudflare: [],

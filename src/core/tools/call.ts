@@ -78,7 +78,8 @@ export async function runCall(run: Run, options: Options, job: Job): Promise<Too
       : resultFor(job, "error", cap([textPart(`[error: ${messageOf(error)}]`)], options.maxResultChars));
 
   if (job.pause?.started && !options.tools[job.call.name]?.idempotent) return cutOff(job, options);
-  if (ownAnswer(job)?.approved === false) return cutOff(job, options);
+  const decided = answered(job, options);
+  if (decided?.status === "denied") return decided;
   let own: ToolMessage | undefined;
   let busy: Promise<ToolMessage> | undefined;
   // A second next() joins one that is under way, so that a call never runs beside itself.
@@ -110,8 +111,8 @@ export async function runCall(run: Run, options: Options, job: Job): Promise<Too
 /** The gates, in order: the tool exists, its input is valid, it is approved, and there is something to run. */
 async function admit(run: Run, options: Options, job: Job, call: ToolCall): Promise<ToolMessage> {
   const finish = ({ status, content, extra }: Result): ToolMessage => resultFor(job, status, content, extra);
-  const given = answered(job, options);
-  if (given) return given;
+  const supplied = answered(job, options);
+  if (supplied) return supplied;
 
   const tool = options.tools[call.name];
   if (!tool) throw `there is no tool "${call.name}". The tools are: ${Object.keys(options.tools).join(", ") || "none"}`;
