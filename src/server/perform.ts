@@ -1,6 +1,7 @@
 import { AgentError } from "../core/error.ts";
 import type { Event } from "../core/types/events.ts";
 import { noop, unlessAborted } from "../core/util/abort.ts";
+import { openLog } from "../session/log/log.ts";
 import type { Sent } from "../session/run/follow.ts";
 import { admit, MAX_QUEUED } from "./admit.ts";
 import type { Command, Send } from "./command.ts";
@@ -45,7 +46,9 @@ export async function perform(conversation: Conversation, command: Command): Pro
 }
 
 async function demandLog({ id, store }: Conversation): Promise<void> {
-  if ((await store.read(id)).length > 0) return;
+  const log = openLog(store, id);
+  await log.sync();
+  if (log.state.runs.size + log.state.messages.length + log.state.steers.length > 0) return;
   throw new Refusal(404, "not-found", "There is no such conversation. Send a message to begin it.");
 }
 

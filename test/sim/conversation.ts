@@ -57,14 +57,13 @@ function beginRun(world: World, conversation: Conversation, { run, recovers, ans
   if (open) world.count(recovers ? "log: recovery" : "log: takeover");
   conversation.open = { id: run, stopped: Boolean(recovers && open?.stopped) };
   // One request may hold the same answer twice.
-  for (const { callId, approved, always } of new Map<string, any>(
-    answers.map((each: any) => [each.callId, each]),
-  ).values()) {
+  for (const { callId, approved } of new Map<string, any>(answers.map((each: any) => [each.callId, each])).values()) {
     const waiting = waitingIn(conversation).find(({ call }) => call.id === callId);
     if (!waiting) return world.fail("once", `an answer to ${callId} was stored, which does not wait`);
     const call = world.calls.get(waiting.call.input.n)!;
     if (call.approved !== undefined) world.fail("once", `a second answer to ${callId} was stored`);
     call.approved = approved ?? true;
+    const always = answers.some((each: any) => each.callId === callId && each.always);
     if (always) conversation.allowed.add([...(waiting.via ?? []), waiting.call.name].join("/"));
   }
 }
