@@ -170,3 +170,32 @@ test.each(["steer", "rewind"])("a store that fails under %s is reported as a sto
 
   expect(onError.mock.calls.map(([error]) => error.code)).toEqual(["store"]);
 });
+
+test("a first write that lands after its run was given up starts nothing, and the run is closed", async () => {
+  const inner = memoryStore();
+  const controller = new AbortController();
+  let land = () => {};
+  let ended = () => {};
+  const closed = new Promise<void>((resolve) => {
+    ended = resolve;
+  });
+  const append: Store["append"] = async (id, at, entries) => {
+    if (at === 0) {
+      await new Promise<void>((resolve) => {
+        land = resolve;
+        controller.abort();
+      });
+    }
+    const landed = await inner.append(id, at, entries);
+    if (entries.some(({ type }) => type === "end")) ended();
+    return landed;
+  };
+  const run = vi.fn((messages, next) => next(messages));
+  const assistant = agent({ model: scriptedModel([]), abortGraceMs: 0, middleware: [{ run }] });
+  const talk = session(assistant, { store: { ...inner, append }, id: "a" });
+
+  expect((await talk.run("Hi", { signal: controller.signal })).status).toBe("aborted");
+  land();
+  await closed;
+  expect([run.mock.calls, await talk.recover()]).toEqual([[], undefined]);
+});

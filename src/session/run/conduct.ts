@@ -88,6 +88,8 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
       const earlier = runWithKey(log.state, ask.key);
       return earlier ? hosting.accepted?.(earlier, true) : undefined;
     }
+    // The claim landed after the run had been given up. Nothing may start now, and it only needs its end.
+    if (finished) return closeRun(openWriter(log, claimed.record, noop), outer, undefined);
     hosting.accepted?.(runId, false);
     local ??= join();
     local.live = true;
