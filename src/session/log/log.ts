@@ -33,12 +33,20 @@ export function conflict(id: string, reason: string): AgentError {
 export function openLog(store: Store, id: string): Log {
   const name = `session ${JSON.stringify(id)}`;
   const state = emptyState();
-  /** An append that threw may still have landed, and these tell. */
-  const seen = new Set<string>();
+  /** The entries' ids. An append that threw may still have landed, and these tell. */
+  const ids: string[] = [];
+  const indexed = new Set<string>();
+  let upTo = 0;
   let count = 0;
   let queue: Promise<unknown> = Promise.resolve();
   /** A read that waits for its turn serves all who ask meanwhile, so polls do not pile up behind a slow store. */
   let nextRead: Promise<void> | undefined;
+
+  /** Indexes on demand, since an operation that only reads never asks. */
+  function seen(entryId: string): boolean {
+    for (; upTo < ids.length; upTo++) indexed.add(ids[upTo] as string);
+    return indexed.has(entryId);
+  }
 
   function inTurn(work: () => Promise<void>): Promise<void> {
     const done = queue.then(work);
@@ -58,7 +66,7 @@ export function openLog(store: Store, id: string): Log {
     try {
       if (typeof entry === "string") throw entry;
       apply(state, entry);
-      seen.add(entry.id);
+      ids.push(entry.id);
       count++;
     } catch (fault) {
       const reason = typeof fault === "string" ? fault : `is damaged: ${messageOf(fault)}.`;
@@ -78,7 +86,7 @@ export function openLog(store: Store, id: string): Log {
     while (true) {
       const entries = decide(state)
         .map(stamp)
-        .filter((entry) => !seen.has(entry.id));
+        .filter((entry) => !seen(entry.id));
       const [first] = entries;
       if (!first) return;
       const at = count;
@@ -87,11 +95,11 @@ export function openLog(store: Store, id: string): Log {
         if (await store.append(id, at, JSON.parse(JSON.stringify(entries)) as Entry[])) return entries.forEach(take);
       } catch (error) {
         await read().catch(noop);
-        if (seen.has(first.id)) return;
+        if (seen(first.id)) return;
         throw storeError("writing to", error);
       }
       await read();
-      if (seen.has(first.id)) return;
+      if (seen(first.id)) return;
       if (count === at) throw conflict(id, "was deleted while it was in use.");
     }
   }
@@ -100,7 +108,7 @@ export function openLog(store: Store, id: string): Log {
     store,
     id,
     state,
-    has: (entry) => seen.has(entry.id),
+    has: (entry) => seen(entry.id),
     sync() {
       nextRead ??= inTurn(() => {
         nextRead = undefined;
@@ -111,7 +119,7 @@ export function openLog(store: Store, id: string): Log {
     async deleted() {
       if (count === 0) return false;
       const [last] = await store.read(id, count - 1).catch((error) => Promise.reject(storeError("reading", error)));
-      return !seen.has(last?.id as string);
+      return !seen(last?.id as string);
     },
     commit: (decide) => inTurn(() => commit(decide)),
   };

@@ -18,7 +18,7 @@ export interface RunRecord {
   /** Its messages, in the order in which they settled. */
   readonly settled: Message[];
   /** Results whose tool has started and not settled. */
-  readonly started: Set<string>;
+  started?: Set<string>;
   /** Stored, and not yet turned into a result. */
   answers: readonly StoredAnswer[];
   /** Every answer that its work was given, as JSON. */
@@ -69,7 +69,7 @@ export function apply(state: State, entry: LogEntry): void {
   const open = openRunOf(state);
   if (entry.type === "run") beginRun(state, entry);
   else if (entry.type === "message") settle(state, entry.message);
-  else if (entry.type === "start") open?.started.add(entry.result);
+  else if (open && entry.type === "start") open.started = (open.started ?? new Set<string>()).add(entry.result);
   else if (entry.type === "steer") state.steers = [...state.steers, entry.message];
   else if (entry.type === "compact") state.compactions = [...state.compactions, entry.compacted];
   else if (entry.type === "rewind") rewind(state, entry.to);
@@ -93,7 +93,7 @@ function beginRun(state: State, { run: id, recovers, answers, allow = [], caller
     from: cutOff?.from ?? state.messages.length,
     recoveries: cutOff ? cutOff.recoveries + 1 : 0,
     settled: [],
-    started: new Set(cutOff?.started),
+    started: cutOff?.started && new Set(cutOff.started),
     answers: joined(cutOff?.answers, answers),
     given: joined(
       cutOff?.given,
@@ -118,7 +118,7 @@ function settle(state: State, message: Message): void {
   if (!run) return;
   state.author = run.caller;
   run.settled.push(message);
-  run.started.delete(message.id);
+  run.started?.delete(message.id);
   if (earlier) run.answers = run.answers.filter(({ callId }) => !awaitedBy(earlier).includes(callId));
 }
 
