@@ -1,7 +1,8 @@
 import { AgentError } from "../core/error.ts";
 import type { Event } from "../core/types/events.ts";
 import { noop, unlessAborted } from "../core/util/abort.ts";
-import { openLog } from "../session/log/log.ts";
+import { isEmpty } from "../session/log/state.ts";
+import { read } from "../session/operations.ts";
 import type { Sent } from "../session/run/follow.ts";
 import { admit, MAX_QUEUED } from "./admit.ts";
 import type { Command, Send } from "./command.ts";
@@ -45,10 +46,8 @@ export async function perform(conversation: Conversation, command: Command): Pro
   }
 }
 
-async function demandLog({ id, store }: Conversation): Promise<void> {
-  const log = openLog(store, id);
-  await log.sync();
-  if (log.state.runs.size + log.state.messages.length + log.state.steers.length > 0) return;
+async function demandLog(conversation: Conversation): Promise<void> {
+  if (!isEmpty((await read(conversation)).state)) return;
   throw new Refusal(404, "not-found", "There is no such conversation. Send a message to begin it.");
 }
 

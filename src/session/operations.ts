@@ -13,13 +13,13 @@ import { summariseOld } from "./compaction/shrink.ts";
 import type { LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
 import { conflict, type Log, openLog } from "./log/log.ts";
-import { openRunOf } from "./log/state.ts";
+import { isEmpty, openRunOf } from "./log/state.ts";
 import { messageEntries } from "./run/claim.ts";
 import { enlist, localsOf } from "./run/local.ts";
 import { inSteeringOrder, locked, nudge, type Place } from "./run/place.ts";
 import { isStranded } from "./run/stranded.ts";
 
-export async function read({ store, id }: Place): Promise<Log> {
+export async function read({ store, id }: Pick<Place, "store" | "id">): Promise<Log> {
   const log = openLog(store, id);
   await log.sync();
   return log;
@@ -71,8 +71,7 @@ export async function fork(place: Place, id: string): Promise<void> {
   const compactions = state.compactions.map((compacted): LogEntry => ({ type: "compact", compacted }));
   const copy = await read({ ...place, id });
   await copy.commit((target) => {
-    if (target.messages.length + target.runs.size + target.steers.length > 0)
-      throw conflict(id, "exists already. Fork to an unused id.");
+    if (!isEmpty(target)) throw conflict(id, "exists already. Fork to an unused id.");
     return [...messageEntries(messages), ...compactions];
   });
 }

@@ -37,7 +37,6 @@ export function openLog(store: Store, id: string): Log {
   const ids: string[] = [];
   const indexed = new Set<string>();
   let upTo = 0;
-  let count = 0;
   let queue: Promise<unknown> = Promise.resolve();
   /** A read that waits for its turn serves all who ask meanwhile, so polls do not pile up behind a slow store. */
   let nextRead: Promise<void> | undefined;
@@ -67,16 +66,15 @@ export function openLog(store: Store, id: string): Log {
       if (typeof entry === "string") throw entry;
       apply(state, entry);
       ids.push(entry.id);
-      count++;
     } catch (fault) {
       const reason = typeof fault === "string" ? fault : `is damaged: ${messageOf(fault)}.`;
-      throw new AgentError("store", `Entry ${count} of ${name} ${reason}`);
+      throw new AgentError("store", `Entry ${ids.length} of ${name} ${reason}`);
     }
   }
 
   async function read(): Promise<void> {
     try {
-      for (const entry of await store.read(id, count)) take(readEntry(entry));
+      for (const entry of await store.read(id, ids.length)) take(readEntry(entry));
     } catch (error) {
       throw storeError("reading", error);
     }
@@ -89,7 +87,7 @@ export function openLog(store: Store, id: string): Log {
         .filter((entry) => !seen(entry.id));
       const [first] = entries;
       if (!first) return;
-      const at = count;
+      const at = ids.length;
       try {
         // Through JSON, so that every store is given the same plain data.
         if (await store.append(id, at, JSON.parse(JSON.stringify(entries)) as Entry[])) return entries.forEach(take);
@@ -100,7 +98,7 @@ export function openLog(store: Store, id: string): Log {
       }
       await read();
       if (seen(first.id)) return;
-      if (count === at) throw conflict(id, "was deleted while it was in use.");
+      if (ids.length === at) throw conflict(id, "was deleted while it was in use.");
     }
   }
 
@@ -117,8 +115,10 @@ export function openLog(store: Store, id: string): Log {
       return nextRead;
     },
     async deleted() {
-      if (count === 0) return false;
-      const [last] = await store.read(id, count - 1).catch((error) => Promise.reject(storeError("reading", error)));
+      if (ids.length === 0) return false;
+      const [last] = await store
+        .read(id, ids.length - 1)
+        .catch((error) => Promise.reject(storeError("reading", error)));
       return !seen(last?.id as string);
     },
     commit: (decide) => inTurn(() => commit(decide)),

@@ -60,6 +60,10 @@ export function emptyState(): State {
   };
 }
 
+export function isEmpty({ messages, runs, steers }: State): boolean {
+  return messages.length + runs.size + steers.length === 0;
+}
+
 /** The run that is going on, or that was cut off. */
 export function openRunOf({ last }: State): RunRecord | undefined {
   return last?.end ? undefined : last;
