@@ -180,3 +180,33 @@ test.each(protocols)("%s accepts the handoff, and the history from an agent that
   const result = await agent({ model, tools, settings: { toolChoice: "required" } }).run("Go");
   expect([result.text, fake.refusals, fake.requests[1].tools]).toEqual(["Hello", [], []]);
 });
+
+test.each([
+  ["required", undefined],
+  ["required", "required"],
+  [{ name: "refund" }, "required"],
+])("the next agent's forced choice %j holds until it is met, after the first agent's %j", async (toolChoice, first) => {
+  const billing = scripted([calling("refund"), "Refunded"], {
+    tools: { refund: act(() => "done") },
+    settings: { toolChoice },
+  });
+  const tools = { look: act(() => "seen"), billing: to(billing) };
+  const triage = scripted([calling("look"), calling("billing")], { tools, settings: { toolChoice: first } });
+  expect((await triage.bot.run("My bill")).text).toBe("Refunded");
+  expect(billing.model.requests.map(({ settings }) => settings.toolChoice)).toEqual([toolChoice, undefined]);
+});
+
+test("an agent that met its forced choice by handing over may answer when it is handed back to", async () => {
+  const back = handoff(() => triage.bot, about);
+  const billing = scripted([calling("back")], { tools: { back } });
+  const settings = { toolChoice: "required" };
+  const triage = scripted([calling("billing"), "Not a bill"], { tools: { billing: to(billing) }, settings });
+  await triage.bot.run("My bill");
+  expect(triage.model.requests.map(({ settings }) => settings.toolChoice)).toEqual(["required", undefined]);
+});
+
+test("a forced choice that the next agent has no tool for lets it answer", async () => {
+  const billing = scripted(["Billing here"], { settings: { toolChoice: "required" } });
+  const triage = scripted([calling("billing")], { tools: { billing: to(billing) } });
+  expect((await triage.bot.run("My bill")).text).toBe("Billing here");
+});

@@ -25,10 +25,13 @@ export function handoff<App = unknown, Input = unknown, Output = unknown>(
   function execute(_: Input, ctx: ToolContext<App>): string {
     // An agent that cannot be had fails this call. Once the call is in the history, it would fail every later turn.
     resolve();
-    const speaker = current(linkOf(ctx).run.options, ctx.messages);
+    const { run } = linkOf(ctx);
+    const speaker = current(run.options, ctx.messages);
     const calls = ctx.messages.slice(-1).flatMap(callsOf);
     const first = calls.find(({ name }) => targetOf(speaker, name));
     if (first && first.id !== ctx.callId) throw `only a reply's first handoff counts, and that was "${first.name}"`;
+    // The next agent has its own forced tool choice to meet.
+    run.released = false;
     return "The conversation is handed over. You are now the agent that took it; carry on from here.";
   }
 

@@ -33,11 +33,13 @@ async function resolve({ ctx, resolved }: Run, option: (ctx: Context) => unknown
 function settingsFor(run: Run, options: Options): Settings {
   const { toolChoice, ...rest } = options.settings;
   if (toolChoice !== "required" && typeof toolChoice !== "object") return options.settings;
-  const fits = (name: string): boolean => toolChoice === "required" || toolChoice.name === name;
+  const names = Object.keys(options.tools);
+  // The call that handed the conversation to this agent was to another's tool, and does not count.
+  const offered = (name: string): boolean => names.length === 0 || names.includes(name);
+  const fits = (name: string): boolean => (toolChoice === "required" ? offered(name) : toolChoice.name === name);
   const sinceInput = run.messages.slice(run.messages.findLastIndex(({ role }) => role === "user") + 1);
   run.released ||= sinceInput.flatMap(callsOf).some(({ name }) => fits(name));
   if (run.released) return Object.freeze(rest);
-  const names = Object.keys(options.tools);
   if (names.some(fits)) return options.settings;
   throw configError(
     `toolChoice ${JSON.stringify(toolChoice)} matches no tool. The tools are: ${names.join(", ") || "none"}.`,
