@@ -78,8 +78,8 @@ export async function runCall(run: Run, options: Options, job: Job): Promise<Too
       : resultFor(job, "error", cap([textPart(`[error: ${messageOf(error)}]`)], options.maxResultChars));
 
   if (job.pause?.started && !options.tools[job.call.name]?.idempotent) return cutOff(job, options);
-  const decided = answered(job, options);
-  if (decided?.status === "denied") return decided;
+  // A denial is final, and no middleware sees it.
+  if (ownAnswer(job)?.approved === false) return cutOff(job, options);
   let own: ToolMessage | undefined;
   let busy: Promise<ToolMessage> | undefined;
   // A second next() joins one that is under way, so that a call never runs beside itself.
