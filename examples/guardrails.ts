@@ -3,7 +3,7 @@ import { AgentError, agent, type Middleware, textOf, tool } from "isolane";
 import { scriptedModel } from "isolane/testing";
 import * as z from "zod";
 
-/** Fails the run before any request. */
+/** Fails the run before any request. A session's steered input skips this hook, so check that before `steer`. */
 const noCardNumbers: Middleware = {
   run(messages, next) {
     if (/\b(\d[ -]?){13,19}\b/.test(textOf(messages.at(-1))))
