@@ -1,9 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { agent, textOf, tool } from "isolane";
+import { agent, type Middleware, textOf, tool } from "isolane";
 import { anthropic } from "isolane/anthropic";
 import { openaiChat, openaiResponses } from "isolane/openai";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, assert, beforeAll, describe, expect, expectTypeOf, test, vi } from "vitest";
 import * as z from "zod";
 import { freePort } from "../support/e2e.ts";
 import { findShared } from "../support/setup.ts";
@@ -122,7 +122,8 @@ describe.skipIf(!serve)("llama.cpp", () => {
     });
   });
 
-  // This endpoint takes no bias and no grammar. What can be dictated is a forced call, and an empty answer.
+  // This endpoint drops a request's bias, grammar and output schema. What can be dictated is a forced call, whose input
+  // the server holds to the tool's schema, and an empty answer.
   describe("messages", () => {
     const caller = () =>
       agent({
@@ -145,6 +146,40 @@ describe.skipIf(!serve)("llama.cpp", () => {
       });
       expect([first.status, first.messages.length]).toEqual(["aborted", 1]);
       expect((await caller().run("Go on.", { history: first.messages })).status).toBe("completed");
+    });
+
+    test("gives structured output after a tool call, through a tool that ends the run", async () => {
+      const output = z.object({ room: z.enum(["hall", "porch"]), lit: z.boolean() });
+      const report = tool({
+        description: "Gives the answer",
+        input: output,
+        endsRun: true,
+        execute: (answer) => answer,
+      });
+      // The server reads a choice by name as "any tool", and an untrained model would pick the same one for ever.
+      const inTurn: Middleware = {
+        model(request, next) {
+          const due = request.messages.at(-1)?.role === "tool" ? "report" : "lamp";
+          return next({ ...request, tools: request.tools.filter(({ name }) => name === due) });
+        },
+      };
+      const result = await agent({
+        model: anthropic("noise", { baseURL, body: greedy() }),
+        tools: { lamp, report },
+        settings: { toolChoice: { name: "report" } },
+        middleware: [inTurn],
+        output,
+      }).run("Switch the lamp, and report.");
+
+      assert(result.status === "completed", `The run ended as ${result.status}.`);
+      expect(result.messages.slice(1)).toMatchObject([
+        { role: "assistant" },
+        { role: "tool", name: "lamp", status: "ok" },
+        { role: "assistant", content: [{ type: "tool-call", name: "report", input: result.output }] },
+        { role: "tool", name: "report", status: "ok" },
+      ]);
+      expect(result.output).toEqual({ room: expect.stringMatching(/^(hall|porch)$/), lit: expect.any(Boolean) });
+      expectTypeOf(result.output).toEqualTypeOf<{ room: "hall" | "porch"; lit: boolean }>();
     });
 
     test("takes a request for structured output, and an answer that is no JSON fails the run", async () => {
