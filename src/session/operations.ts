@@ -63,7 +63,7 @@ export async function rewind(place: Place, to: string): Promise<UserMessage> {
 export async function fork(place: Place, id: string): Promise<void> {
   const { state } = await read(place);
   const note = "[denied: this tool call was left with the conversation that this one was copied from]";
-  const messages = closedHistory(state).map((message) =>
+  const messages = closedHistory(state, place.options).map((message) =>
     message.role === "tool" && message.status === "pending"
       ? toolMessage(message.id, { id: message.callId, name: message.name }, "denied", note)
       : message,
@@ -85,7 +85,7 @@ export async function compact(place: Place, given: RunOptions | undefined): Prom
   async function work(): Promise<boolean> {
     const log = await read(place);
     const before = log.state.compactions.at(-1);
-    run.messages = closedHistory(log.state);
+    run.messages = closedHistory(log.state, options);
     run.released = true;
     async function instead(request: ModelRequest): Promise<AssistantMessage> {
       const compacted = await summariseOld(request, before, place.compaction || {});

@@ -90,7 +90,7 @@ function build(place: Place): object {
         const { run, result } = conduct(place, input, given, { observe });
         return { result: result as Promise<RunResult>, abort: (reason) => run.stop(undefined, reason) };
       }),
-    messages: async () => Object.freeze(closedHistory((await read(place)).state)),
+    messages: async () => Object.freeze(closedHistory((await read(place)).state, place.options)),
     pending: async () => waiting((await read(place)).state),
     steer: (input: unknown) => steer(place, input),
     stop: () => stop(place),

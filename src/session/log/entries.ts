@@ -1,5 +1,6 @@
 import { messageOf } from "../../core/error.ts";
 import { toMessage } from "../../core/messages/read.ts";
+import { type ToolResult, toolResult } from "../../core/tools/tool.ts";
 import type { Failure, Limit, Status } from "../../core/types/events.ts";
 import type { Answer, Json, Message, Usage } from "../../core/types/messages.ts";
 import { aList, anObject, aString, demand, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
@@ -10,6 +11,10 @@ export const FORMAT_VERSION = 1;
 
 /** An answer as JSON. With `rich`, `result` holds the `content` and `data` of a `toolResult`. */
 export type StoredAnswer = Answer & { readonly always?: boolean; readonly rich?: boolean };
+
+export function fromStored({ always: _, rich, ...answer }: StoredAnswer): Answer {
+  return rich && "result" in answer ? { ...answer, result: toolResult(answer.result as ToolResult) } : answer;
+}
 
 export interface RunEntry {
   readonly type: "run";

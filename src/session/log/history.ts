@@ -1,14 +1,19 @@
 import { repair } from "../../core/messages/repair.ts";
-import { lastTurn, pauseOf, pendingOf, toolMessage } from "../../core/messages/results.ts";
+import { lastTurn, type Pause, pauseOf, pendingOf, toolMessage } from "../../core/messages/results.ts";
+import type { Options } from "../../core/run/options.ts";
+import { cutOff } from "../../core/tools/call.ts";
 import type { Message, Pending, ToolCall, ToolMessage } from "../../core/types/messages.ts";
 import { deepFreeze } from "../../core/util/json.ts";
+import { fromStored, type StoredAnswer } from "./entries.ts";
 import { openRunOf, type State } from "./state.ts";
 
 /** A call of the last turn that the last run owes a result. */
 interface Owed {
   readonly call: ToolCall;
   readonly id: string;
-  readonly started: boolean;
+  readonly pause: Pause;
+  /** Those that are stored for it, or for a call inside it. */
+  readonly answers: readonly StoredAnswer[];
   /** Its pending message, if it had paused and has been answered. */
   readonly paused?: ToolMessage;
 }
@@ -20,35 +25,37 @@ function withOwed(state: State, fill: (owed: Owed) => ToolMessage): Message[] {
   turn?.results.forEach((result, index) => {
     const call = turn.calls[index] as ToolCall;
     const stored = state.positions.has(result.id);
-    const answered =
-      result.status === "pending" &&
-      pauseOf(result, call).pending.some((waiting) => answers.some(({ callId }) => callId === waiting.call.id));
+    if (stored && result.status !== "pending") return;
+    const pause: Pause = stored ? pauseOf(result, call) : { pending: [] };
+    const own = answers.filter(({ callId }) => pause.pending.some((waiting) => waiting.call.id === callId));
     const began = started?.has(result.id) ?? false;
-    if (stored && !answered && !began) return;
-    messages[turn.at + 1 + index] = fill({ call, id: result.id, started: began, paused: stored ? result : undefined });
+    if (stored && own.length === 0 && !began) return;
+    messages[turn.at + 1 + index] = fill({
+      call,
+      id: result.id,
+      pause: { ...pause, started: began },
+      answers: own,
+      paused: stored ? result : undefined,
+    });
   });
   return messages;
 }
 
-/** The conversation if the open run goes no further: a valid history, in which no answered call waits again. */
-export function closedHistory(state: State): Message[] {
-  return withOwed(state, ({ call, id, started, paused }) => {
-    if (started || (paused && pauseOf(paused, call).saved !== undefined)) return toolMessage(id, call, "abandoned");
-    const answer = state.last?.answers.find(({ callId }) => callId === call.id);
-    if (!answer || !("result" in answer))
-      return toolMessage(id, call, answer?.approved === false ? "denied" : "interrupted");
-    const { result, rich } = answer as { result: Pick<ToolMessage, "content" | "data">; rich?: boolean };
-    if (rich) return toolMessage(id, call, "ok", deepFreeze(result.content), deepFreeze(result));
-    return toolMessage(id, call, "ok", typeof result === "string" ? result : JSON.stringify(result));
-  });
+/**
+ * The conversation if the open run goes no further: a valid history, in which no answered call waits again. Each call
+ * gets what the pool gives it on a stop, so the model is told the same whether its run was stopped or died.
+ */
+export function closedHistory(state: State, options: Options): Message[] {
+  return withOwed(state, ({ call, id, pause, answers, paused }) =>
+    cutOff({ id, call, messages: [], pause, answers: answers.map(fromStored), edited: paused?.input }, options),
+  );
 }
 
 /** The conversation for a run that takes over: each call that is owed a result is ready for the pool. */
 export function resumableHistory(state: State): Message[] {
-  return withOwed(state, ({ call, id, started, paused }) => {
-    const pause = paused ? pauseOf(paused, call) : { pending: [] };
-    if (paused && !started) return paused;
-    return toolMessage(id, call, "pending", undefined, { ...paused, state: deepFreeze({ ...pause, started }) });
+  return withOwed(state, ({ call, id, pause, paused }) => {
+    if (paused && !pause.started) return paused;
+    return toolMessage(id, call, "pending", undefined, { ...paused, state: deepFreeze(pause) });
   });
 }
 

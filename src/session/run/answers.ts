@@ -3,10 +3,10 @@ import { isFileData } from "../../core/messages/file.ts";
 import { toParts } from "../../core/messages/read.ts";
 import { readAnswers } from "../../core/tools/answers.ts";
 import { resultBrand, type ToolResult, toolResult } from "../../core/tools/tool.ts";
-import type { Answer, Pending } from "../../core/types/messages.ts";
+import type { Pending } from "../../core/types/messages.ts";
 import { aBoolean, aList, anObject, demand } from "../../core/util/check.ts";
 import { toJson } from "../../core/util/json.ts";
-import type { StoredAnswer } from "../log/entries.ts";
+import { fromStored, type StoredAnswer } from "../log/entries.ts";
 
 /** JSON copies of the caller's answers. Files in a result are complete once `reads` are. */
 export function toStored(given: unknown, reads: Promise<unknown>[]): StoredAnswer[] {
@@ -27,10 +27,6 @@ export function toStored(given: unknown, reads: Promise<unknown>[]): StoredAnswe
       result: { ...toJson({ data }), content: toParts(content, "tool", "result", reads) },
     };
   });
-}
-
-export function fromStored({ always: _, rich, ...answer }: StoredAnswer): Answer {
-  return rich && "result" in answer ? { ...answer, result: toolResult(answer.result as ToolResult) } : answer;
 }
 
 /** Checks the answers, and gives the tools that they approve for good. A sub-agent's tool goes by its whole path. */

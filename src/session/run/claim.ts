@@ -1,5 +1,6 @@
 import { type AgentError, configError } from "../../core/error.ts";
 import { repair } from "../../core/messages/repair.ts";
+import type { Options } from "../../core/run/options.ts";
 import type { Json, Message } from "../../core/types/messages.ts";
 import type { LogEntry, RunEntry, StoredAnswer } from "../log/entries.ts";
 import { closedHistory, resumableHistory, unstored, waiting } from "../log/history.ts";
@@ -36,8 +37,8 @@ export function messageEntries(messages: readonly Message[]): LogEntry[] {
 }
 
 /** Gives each call that the open run owes a result the one that it is left with. */
-export function closingEntries(state: State): LogEntry[] {
-  return messageEntries(unstored(state, closedHistory(state)));
+export function closingEntries(state: State, options: Options): LogEntry[] {
+  return messageEntries(unstored(state, closedHistory(state, options)));
 }
 
 export function runWithKey({ runs }: State, key: string | undefined): string | undefined {
@@ -45,7 +46,7 @@ export function runWithKey({ runs }: State, key: string | undefined): string | u
 }
 
 /**
- * Makes `run` the one that may write, in a single append with its answers or, if `withInput`, its input. Gives
+ * Makes `run` the one that may write, in a single append with its answers or its input. Gives
  * `undefined` if there is nothing to do: no run to recover, or one with this key has begun already. Once it is
  * no longer `wanted`, an append that was overtaken is not tried again.
  */
@@ -53,7 +54,7 @@ export async function claim(
   log: Log,
   run: string,
   ask: Ask,
-  withInput: boolean,
+  options: Options,
   wanted: () => boolean,
 ): Promise<Claim | undefined> {
   await landStranded(log);
@@ -63,7 +64,7 @@ export async function claim(
   try {
     await log.commit((state) => {
       if (!wanted() || runWithKey(state, ask.key)) plan = { entries: [] };
-      else plan = ask.input ? planInput(state, entry, ask.input, withInput) : planCarryOn(log, entry, ask.answers);
+      else plan = ask.input ? planInput(state, entry, ask.input, options) : planCarryOn(log, entry, ask.answers);
       return plan.entries;
     });
   } catch (error) {
@@ -76,14 +77,15 @@ export async function claim(
   return history && { record: log.state.runs.get(run) as RunRecord, history, input: ask.input, written };
 }
 
-function planInput(state: State, entry: RunEntry, input: readonly Message[], withInput: boolean): Plan {
-  const history = closedHistory(state);
+function planInput(state: State, entry: RunEntry, input: readonly Message[], options: Options): Plan {
+  const history = closedHistory(state, options);
   demandNew(state, input);
   if (history.length + input.length === 0) throw configError(NOTHING_TO_SEND);
   const closing = unstored(state, history);
-  const added = withInput
-    ? unstored(state, repair([...history, ...input])).filter((each) => !closing.includes(each))
-    : [];
+  // Middleware may refuse or redact the input, so then it is stored only once it has passed.
+  const added = options.middleware.some(({ run }) => run)
+    ? []
+    : unstored(state, repair([...history, ...input])).filter((each) => !closing.includes(each));
   const entries = [...messageEntries(closing), entry, ...messageEntries(added)];
   return { entries, history, written: added.map(({ id }) => id) };
 }

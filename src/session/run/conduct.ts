@@ -81,9 +81,7 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
     await unlessAborted(signal, log.sync);
     opened = true;
     await letStoppedEnd(place, log, signal);
-    // Middleware may refuse or redact the input, so then it is stored only once it has passed.
-    const withInput = !outer.options.middleware.some(({ run }) => run);
-    const claimed = await claim(log, runId, ask, withInput, () => !finished);
+    const claimed = await claim(log, runId, ask, outer.options, () => !finished);
     if (!claimed) {
       const earlier = runWithKey(log.state, ask.key);
       return earlier ? hosting.accepted?.(earlier, true) : undefined;
@@ -125,12 +123,12 @@ export function conduct(place: Place, input: unknown, given: RunOptions | undefi
     finished = true;
     local?.leave();
     release();
-    let result = withCallsClosed(await looping, log.state);
+    let result = withCallsClosed(await looping, log.state, outer.options);
     // The store was given up on, so it may never hold the pause or the answer that the loop came to.
     if (result && signal.aborted && !log.state.runs.get(runId)?.end) {
       result = { ...result, status: "aborted", output: undefined, limit: undefined };
     }
-    if (signal.aborted || (outer.failure && opened)) result ??= untouched(log.state);
+    if (signal.aborted || (outer.failure && opened)) result ??= untouched(log.state, outer.options);
     if (result || outer.failure) {
       await outer.delivered();
       outer.emit({ ...endOf(result, outer.failure), pending: result?.pending ?? [] });

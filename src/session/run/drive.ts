@@ -8,9 +8,9 @@ import type { Message } from "../../core/types/messages.ts";
 import { noop, unlessAborted } from "../../core/util/abort.ts";
 import { sendCompacted } from "../compaction/middleware.ts";
 import { type Compacted, view } from "../compaction/view.ts";
+import { fromStored } from "../log/entries.ts";
 import { closedHistory, unstored } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
-import { fromStored } from "./answers.ts";
 import { type Claim, messageEntries } from "./claim.ts";
 import { deletionCheck, type Place, watch } from "./place.ts";
 import { type Ended, endOf } from "./result.ts";
@@ -63,7 +63,7 @@ export async function closeRun(writer: Writer, outer: Run, result: Ended | undef
   let closing: Message[] = [];
   try {
     await writer.commit((state) => {
-      closing = unstored(state, closedHistory(state));
+      closing = unstored(state, closedHistory(state, outer.options));
       return [...messageEntries(closing), endOf(result, outer.failure)];
     });
   } catch (error) {

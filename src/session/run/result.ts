@@ -1,5 +1,6 @@
 import { AgentError, failureOf } from "../../core/error.ts";
 import { pendingOf } from "../../core/messages/results.ts";
+import type { Options } from "../../core/run/options.ts";
 import type { Progress, RunResult } from "../../core/types/events.ts";
 import type { Message } from "../../core/types/messages.ts";
 import type { EndEntry } from "../log/entries.ts";
@@ -16,11 +17,11 @@ export function endOf(result?: Partial<RunResult>, failure?: AgentError): EndEnt
 }
 
 /** The result of a run that never began. */
-export function untouched(state: State): RunResult {
+export function untouched(state: State, options: Options): RunResult {
   return {
     status: "aborted",
     text: "",
-    messages: Object.freeze(closedHistory(state)),
+    messages: Object.freeze(closedHistory(state, options)),
     newMessages: Object.freeze([]),
     pending: waiting(state),
     usage: { input: 0, output: 0 },
@@ -29,10 +30,10 @@ export function untouched(state: State): RunResult {
 }
 
 /** A run that ended before its pool began still shows as pending the calls that it took on. The log has closed them. */
-export function withCallsClosed(result: Ended | undefined, state: State): Ended | undefined {
+export function withCallsClosed(result: Ended | undefined, state: State, options: Options): Ended | undefined {
   const isPending = (message: Message): boolean => message.role === "tool" && message.status === "pending";
   if (!result?.messages.some(isPending)) return result;
-  const stored = closedHistory(state);
+  const stored = closedHistory(state, options);
   const closed = new Map<string, Message>();
   for (const { id } of result.messages.filter(isPending)) {
     const message = stored.findLast((each) => each.id === id);

@@ -44,7 +44,7 @@ export async function stop(place: Place): Promise<boolean> {
   nudge(place);
   // If the lock is free, the run is dead and will never read its stop.
   const close = (): Promise<void> =>
-    log.commit((state) => (openRunOf(state)?.stopped ? [...closingEntries(state), endOf()] : []));
+    log.commit((state) => (openRunOf(state)?.stopped ? [...closingEntries(state, place.options), endOf()] : []));
   if (place.store.lock) await locked(place, close, { ifAvailable: true });
   return true;
 }
