@@ -1,12 +1,12 @@
 import { configError, toAgentError } from "../core/error.ts";
 import { readInput, toMessage } from "../core/messages/read.ts";
-import { toolMessage } from "../core/messages/results.ts";
+import { lapsed, lastTurn, pauseOf, toolMessage } from "../core/messages/results.ts";
 import { chain } from "../core/run/middleware.ts";
 import { mergeOptions, runRules } from "../core/run/options.ts";
 import { buildRequest, optionsFor } from "../core/run/request.ts";
 import { openRun } from "../core/run/run.ts";
 import type { RunOptions } from "../core/types/agent.ts";
-import type { AssistantMessage, Message, UserMessage } from "../core/types/messages.ts";
+import type { AssistantMessage, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { noop, unlessAborted } from "../core/util/abort.ts";
 import { summariseOld } from "./compaction/shrink.ts";
@@ -59,15 +59,22 @@ export async function rewind(place: Place, to: string): Promise<UserMessage> {
   return cut as UserMessage;
 }
 
-/** A waiting call is closed in the copy: left open in both, one approved payment could be made twice. */
+/** Left open in both a copy and its original, one approved payment could be made twice. */
+function withoutWaiting(messages: readonly Message[]): Message[] {
+  const note = "[denied: this tool call was left with the conversation that this one was copied from]";
+  const { at = 0, calls = [] } = lastTurn(messages) ?? {};
+  return messages.map((message, index) => {
+    if (message.role !== "tool" || message.status !== "pending") return message;
+    const call = calls[index - at - 1] as ToolCall;
+    // A call that paused midway has done work, and the model must be warned of that in the copy too.
+    const midway = pauseOf(message, call).saved !== undefined;
+    return midway ? lapsed(message, call) : toolMessage(message.id, call, "denied", note);
+  });
+}
+
 export async function fork(place: Place, id: string): Promise<void> {
   const { state } = await read(place);
-  const note = "[denied: this tool call was left with the conversation that this one was copied from]";
-  const messages = closedHistory(state, place.options).map((message) =>
-    message.role === "tool" && message.status === "pending"
-      ? toolMessage(message.id, { id: message.callId, name: message.name }, "denied", note)
-      : message,
-  );
+  const messages = withoutWaiting(closedHistory(state, place.options));
   const compactions = state.compactions.map((compacted): LogEntry => ({ type: "compact", compacted }));
   const copy = await read({ ...place, id });
   await copy.commit((target) => {

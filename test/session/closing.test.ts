@@ -1,8 +1,8 @@
-import { agent, textOf, toolResult } from "isolane";
+import { agent, subagent, textOf, toolResult } from "isolane";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { describe, expect, test } from "vitest";
-import { calling, does } from "./support.ts";
+import { calling, does, expectValid, payer } from "./support.ts";
 
 const long = "x".repeat(50);
 const tools = { ask: does(), pay: does(() => "paid", { needsApproval: true }) };
@@ -56,4 +56,25 @@ test("a run's own limit cuts the stored answers that it closes", async () => {
   const options = { signal: controller.signal, middleware, maxResultChars: 3 };
   const { messages } = await stopped.resume([{ callId: "ask", result: long }], options);
   expect([textOf(messages[2]), textOf((await stopped.messages())[2])]).toEqual([cut, cut]);
+});
+
+test("a fork warns of a waiting sub-agent's earlier steps as new input does, and of no other call", async () => {
+  const { assistant, store } = payer();
+  const calls = [
+    { id: "child", name: "child", input: { task: "pay" } },
+    { id: "pay", name: "pay" },
+  ];
+  const child = subagent(assistant, { description: "Pays" });
+  const chat = session(assistant.with({ model: scriptedModel([{ calls }, "done"]), tools: { child } }), {
+    store,
+    id: "s",
+  });
+  await chat.run("go");
+  const copied = await (await chat.fork("copy")).messages();
+  expect(copied.slice(2).map(textOf)).toEqual([
+    expect.stringContaining("may have taken effect"),
+    "[denied: this tool call was left with the conversation that this one was copied from]",
+  ]);
+  expect(copied[2]).toEqual((await chat.run("never mind")).messages[2]);
+  await expectValid(copied);
 });
