@@ -1,6 +1,7 @@
 import { AgentError } from "../core/error.ts";
 import type { Event } from "../core/types/events.ts";
 import { noop, unlessAborted } from "../core/util/abort.ts";
+import type { Log } from "../session/log/log.ts";
 import { isEmpty } from "../session/log/state.ts";
 import { read } from "../session/operations.ts";
 import type { Sent } from "../session/run/follow.ts";
@@ -25,12 +26,13 @@ export async function perform(conversation: Conversation, command: Command): Pro
     }
     case "stop":
       return json({ stopped: await session.stop() });
-    case "steer":
-      if (lanes.tickets(id).length === 0) await demandLog(conversation);
-      return json({ running: await session.steer(command.input) });
+    case "steer": {
+      const log = lanes.tickets(id).length > 0 ? undefined : await demandLog(conversation);
+      return json({ running: await host.steer(command.input, log) });
+    }
     case "rewind": {
-      if (lanes.tickets(id).length === 0) await demandLog(conversation);
-      const rewind = () => ({ result: session.rewind(command.messageId) });
+      const log = lanes.tickets(id).length > 0 ? undefined : await demandLog(conversation);
+      const rewind = () => ({ result: host.rewind(command.messageId, log) });
       const { result } = lanes.enter(id, undefined, Math.max(options.maxQueued ?? MAX_QUEUED, 1), rewind);
       conversation.keepAlive(result.catch(noop));
       await result.catch((error) => Promise.reject(asRefusal(error)));
@@ -46,8 +48,9 @@ export async function perform(conversation: Conversation, command: Command): Pro
   }
 }
 
-async function demandLog(conversation: Conversation): Promise<void> {
-  if (!isEmpty((await read(conversation)).state)) return;
+async function demandLog(conversation: Conversation): Promise<Log> {
+  const log = await read(conversation);
+  if (!isEmpty(log.state)) return log;
   throw new Refusal(404, "not-found", "There is no such conversation. Send a message to begin it.");
 }
 

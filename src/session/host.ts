@@ -3,8 +3,9 @@ import type { Event, RunResult } from "../core/types/events.ts";
 import type { Json, Message, Pending } from "../core/types/messages.ts";
 import { noop } from "../core/util/abort.ts";
 import { settledHistory, waiting } from "./log/history.ts";
+import type { Log } from "./log/log.ts";
 import { openRunOf } from "./log/state.ts";
-import { read } from "./operations.ts";
+import { read, rewind, steer } from "./operations.ts";
 import { runWithKey } from "./run/claim.ts";
 import { conduct, RECOVER } from "./run/conduct.ts";
 import { dropFeeds, openFeed } from "./run/feed.ts";
@@ -51,6 +52,9 @@ export interface Host {
   send(input: unknown, options?: HostedOptions): Hosted;
   recover(options?: HostedOptions): Hosted;
   follow(options?: FollowOptions): AsyncGenerator<Sent[], void, undefined>;
+  /** These two are a session's, and go on from `log` if the caller has read it already. */
+  steer(input: unknown, log?: Log): Promise<boolean>;
+  rewind(messageId: string, log?: Log): Promise<Message>;
   /** Stops the run, waits for it, and deletes the log. */
   delete(): Promise<void>;
 }
@@ -84,6 +88,8 @@ export function hostOf(place: Place): Host {
     send,
     recover: (options) => send(RECOVER, options),
     follow: (options = {}) => follow(place, options),
+    steer: (input, log) => steer(place, input, log),
+    rewind: (messageId, log) => rewind(place, messageId, log),
     runWithKey: async (key) => runWithKey((await read(place)).state, key),
     async standing() {
       const log = await read(place);

@@ -25,7 +25,12 @@ export async function read({ store, id }: Pick<Place, "store" | "id">): Promise<
   return log;
 }
 
-export async function steer(place: Place, input: unknown): Promise<boolean> {
+/** A commit reads on from an earlier look by itself, but would take a log that was begun anew for the old one. */
+async function reuse(place: Place, earlier: Log | undefined): Promise<Log> {
+  return earlier && !(await earlier.deleted()) ? earlier : read(place);
+}
+
+export async function steer(place: Place, input: unknown, earlier?: Log): Promise<boolean> {
   const reads: Promise<unknown>[] = [];
   const messages = readInput(input, reads);
   const whole = Promise.all(reads);
@@ -34,7 +39,7 @@ export async function steer(place: Place, input: unknown): Promise<boolean> {
   const arriving = localsOf(place).some(({ live }) => !live);
   return inSteeringOrder(place, async () => {
     await whole;
-    const log = await read(place);
+    const log = await reuse(place, earlier);
     await log.commit(({ positions, steers }) => {
       // A repeat of a message with its id is the same steer, and enters once.
       const known = new Set(steers.map(({ id }) => id));
@@ -45,10 +50,10 @@ export async function steer(place: Place, input: unknown): Promise<boolean> {
   });
 }
 
-export async function rewind(place: Place, to: string): Promise<UserMessage> {
+export async function rewind(place: Place, to: string, earlier?: Log): Promise<UserMessage> {
   let cut: Message | undefined;
   const work = async (): Promise<void> =>
-    (await read(place)).commit(({ messages, positions }) => {
+    (await reuse(place, earlier)).commit(({ messages, positions }) => {
       cut = messages[positions.get(to) ?? -1];
       if (cut?.role === "user") return [{ type: "rewind", to }];
       const found = cut ? `the message "${to}" has the role ${cut.role}` : `there is no message "${to}"`;

@@ -196,3 +196,34 @@ test("steer and rewind on an unknown conversation are a 404, and write nothing",
   }
   expect(await settings.store.list()).toEqual([]);
 });
+
+test.each(["/steer", "/rewind"])("%s reads the log from its start only once", async (route) => {
+  const store = memoryStore();
+  const { chat, idle } = setUp({ store });
+  const [first] = messagesIn(await eventsOf(chat.send("hi")));
+  await idle();
+  const read = vi.spyOn(store, "read");
+  expect((await chat.call("POST", route, { input: "hi", messageId: first.id })).status).toBe(200);
+  expect(read.mock.calls.filter(([, from]) => !from)).toHaveLength(1);
+});
+
+test.each([
+  ["has grown", false, 200, []],
+  ["was deleted and begun again", true, 400, ["user: a", "assistant: Heard a", "user: b", "assistant: Heard b"]],
+])("a rewind that waits for another server finds that the log %s", async (_, deletes, status, left) => {
+  const store = memoryStore();
+  const { chat, idle } = setUp({ store });
+  const other = setUp({ store: { ...store, lock: undefined } });
+  const [first] = messagesIn(await eventsOf(chat.send("hi")));
+  await idle();
+  let rewound!: Promise<Response>;
+  await store.lock("c", async () => {
+    const lock = vi.spyOn(store, "lock");
+    rewound = chat.call("POST", "/rewind", { messageId: first.id });
+    await vi.waitUntil(() => lock.mock.calls.length > 0);
+    if (deletes) await store.delete("c");
+    for (const text of ["a", "b"]) await eventsOf(other.chat.send(text));
+    await other.idle();
+  });
+  expect([(await rewound).status, outline((await chat.standing()).messages)]).toEqual([status, left]);
+});
