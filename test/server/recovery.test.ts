@@ -1,6 +1,7 @@
 import type { Store } from "isolane";
+import { chat as openChat } from "isolane/client";
 import { memoryStore } from "isolane/session";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { eventsOf, listen, outline, setUp } from "./kit.ts";
 
 /** The log as a process that died now would leave it, in a store whose lock is free. */
@@ -39,6 +40,43 @@ test("with no lock to tell, a run is taken to be alive", async () => {
   await chat.standing();
   await idle();
   expect([(await chat.standing()).running, model.requests]).toEqual([true, []]);
+});
+
+test("with no lock, a send that reaches the server takes over from a dead run", async () => {
+  const { lock: _, ...store } = await cutOff("slow", "tool-start");
+  const { chat } = setUp({ store });
+  expect((await eventsOf(chat.send("hi"))).at(-1).status).toBe("completed");
+  const { messages } = await chat.standing();
+  expect(outline(messages).slice(2)).toEqual(["tool: abandoned", "user: hi", "assistant: Heard hi"]);
+});
+
+test("with no lock, a chat keeps its send in the page behind a dead run, until a stop", async () => {
+  const { lock: _, ...store } = await cutOff("slow", "tool-start");
+  vi.useFakeTimers();
+  const { serve } = setUp({ store });
+  const posted: string[] = [];
+  const page = openChat({
+    url: "http://localhost",
+    id: "c",
+    fetch(url, init) {
+      if (init.method === "POST") posted.push(url);
+      return serve(new Request(url, init));
+    },
+  });
+  onTestFinished(() => {
+    page.close();
+    vi.useRealTimers();
+  });
+  const sent = page.send("hi");
+  await vi.advanceTimersByTimeAsync(600_000);
+  expect([page.snapshot.status, posted]).toEqual(["running", []]);
+
+  void page.stop();
+  await vi.advanceTimersByTimeAsync(5000);
+  expect(outline([...(await sent).messages]).slice(2, 4)).toEqual(["tool: abandoned", "user: hi"]);
+  const again = page.send("again");
+  await vi.advanceTimersByTimeAsync(100);
+  expect(outline([...(await again).messages]).at(-1)).toBe("assistant: Heard again");
 });
 
 test("a run that keeps dying is given up as a failure, but not while it lives", async () => {
