@@ -10,17 +10,19 @@ import { providerError } from "../core/wire/errors.ts";
 type Fragment = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: object };
 type Detail = Record<string, unknown>;
 type Content = string | null | { type: string; text?: string; thinking?: Content }[];
-type Delta = Pick<ChatCompletionChunk.Choice.Delta, "refusal"> & {
+type Delta = Pick<ChatCompletionChunk.Choice.Delta, "refusal" | "role" | "function_call"> & {
   content?: Content;
+  audio?: { transcript?: string };
   tool_calls?: Fragment[];
   reasoning?: string;
   reasoning_content?: string;
   reasoning_details?: Detail[];
   annotations?: { url_citation?: { url: string; title?: string } }[];
 };
-type Counts = CompletionUsage & { prompt_cache_hit_tokens?: number };
+type Counts = CompletionUsage &
+  Partial<Record<"prompt_cache_hit_tokens" | "num_cached_tokens" | "cached_tokens" | "reasoning_tokens", number>>;
 interface Chunk {
-  choices?: { delta?: Delta; message?: Delta; finish_reason?: string | null; error?: object }[];
+  choices?: { index?: number; delta?: Delta; message?: Delta; finish_reason?: string | null; error?: object }[];
   usage?: Counts | null;
   x_groq?: { usage?: Counts };
   citations?: string[];
@@ -30,12 +32,22 @@ interface Chunk {
 function usageOf(counts: Counts): Usage {
   const input = counts.prompt_tokens ?? 0;
   const output = counts.completion_tokens ?? 0;
-  const reasoning = counts.completion_tokens_details?.reasoning_tokens ?? undefined;
-  const cachedInput = counts.prompt_tokens_details?.cached_tokens ?? counts.prompt_cache_hit_tokens ?? undefined;
-  // xAI leaves reasoning out of the completion's count.
-  const apart = reasoning && input + output + reasoning === counts.total_tokens ? reasoning : 0;
-  return { input, output: output + apart, cachedInput, reasoning };
+  const reasoning = counts.completion_tokens_details?.reasoning_tokens ?? counts.reasoning_tokens ?? undefined;
+  const cachedInput =
+    counts.prompt_tokens_details?.cached_tokens ??
+    counts.prompt_cache_hit_tokens ??
+    counts.num_cached_tokens ??
+    counts.cached_tokens ??
+    undefined;
+  // xAI leaves reasoning out of the completion's count. So does Gemini, which shows it only in the total.
+  const rest = counts.total_tokens - input - output;
+  const apart = rest > 0 && (rest === reasoning || (input && Object.keys(counts).length === 3));
+  return { input, output: apart ? output + rest : output, cachedInput, reasoning };
 }
+
+/** Some servers parse what looks like JSON: a call's arguments, or on Workers AI any text, down to one digit. */
+const unparsed = (value: unknown): string | null | undefined =>
+  isString(value) || value == null ? value : JSON.stringify(value);
 
 const wordsIn = ({ text, summary }: Detail): unknown => text ?? summary;
 
@@ -44,11 +56,12 @@ export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: bool
   const answer = draft.add({ type: "text" });
   const calls = new Map<number | string | undefined, { part: OpenPart; id?: string }>();
   const details: Detail[] = [];
+  const otherChoices = new Set<unknown>();
+  let firstChoice: number | undefined;
   let refused = false;
-  let answered = false;
 
   function readContent(part: OpenPart, content: Content | undefined): void {
-    if (!Array.isArray(content)) draft.write(part, content);
+    if (!Array.isArray(content)) draft.write(part, unparsed(content));
     else for (const { text, thinking } of content) readContent(thinking ? thought : part, thinking ?? text);
   }
 
@@ -65,7 +78,7 @@ export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: bool
     }
     call.part.name ||= name;
     if (extra_content) call.part.data = { extra_content };
-    draft.write(call.part, isString(text) || !text ? text : JSON.stringify(text));
+    draft.write(call.part, unparsed(text));
   }
 
   /** OpenRouter splits each detail into fragments, with the signature in the last. */
@@ -80,31 +93,38 @@ export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: bool
 
   return (chunk, plain) => {
     if (chunk === "[DONE]") {
-      if (answered) draft.finish ??= refused ? "refusal" : "stop";
+      if (firstChoice != null) draft.finish ??= refused ? "refusal" : "stop";
       return true;
     }
     const counts = chunk.usage ?? chunk.x_groq?.usage;
     if (counts) draft.count(usageOf(counts));
     if (chunk.citations) for (const url of chunk.citations) draft.cite(url);
     const choice = chunk.choices?.[0];
-    if (!choice) return false;
-    answered = true;
+    if (!choice || otherChoices.has(choice.index)) return false;
+    const { index } = choice;
+    firstChoice ??= index ?? 0;
     const delta = (plain ? choice.message : (choice.delta ?? choice.message)) ?? {};
+    // With `n` above 1, each further answer opens with a bare role. An index alone may only count the chunks.
+    if (index && index !== firstChoice && delta.role && !delta.content && !delta.tool_calls) otherChoices.add(index);
     if (delta.reasoning_content) thought.data ??= { reasoning_content: true };
-    draft.write(thought, delta.reasoning_content || delta.reasoning || delta.reasoning_details?.map(wordsIn).join(""));
-    readContent(answer, delta.content || delta.refusal);
+    readContent(thought, delta.reasoning_content || delta.reasoning || delta.reasoning_details?.map(wordsIn).join(""));
+    readContent(answer, delta.content);
+    if (!delta.content) draft.write(answer, delta.refusal || delta.audio?.transcript);
     refused ||= Boolean(delta.refusal);
     delta.reasoning_details?.forEach(readDetail);
-    if (delta.tool_calls) for (const fragment of delta.tool_calls) readCall(fragment, plain);
+    const older = delta.function_call;
+    if (delta.tool_calls?.length) for (const fragment of delta.tool_calls) readCall(fragment, plain);
+    // Snowflake sends a blank one with every reply.
+    else if (older?.name || older?.arguments) readCall({ function: older }, plain);
     if (delta.annotations)
       for (const { url_citation: source } of delta.annotations) draft.cite(source?.url, source?.title);
-    const reason = choice.finish_reason || (plain && "stop");
+    const reason = choice.finish_reason || (plain ? "stop" : "");
     if (!reason && !choice.error) return false;
-    if (choice.error || /error|insufficient|abort/.test(reason || ""))
+    if (choice.error || /error|insufficient|abort/.test(reason))
       throw providerError(chunk.error ?? choice.error ?? `The reply ended with "${reason}".`);
     if (reason === "tool_calls" && calls.size === 0) throw providerError("The reply announced a call, and made none.");
     if (reason === "content_filter" || refused) draft.finish = "refusal";
-    else if (/length|max_tokens/.test(reason || "")) draft.finish = "length";
+    else if (/length|max_tokens/.test(reason)) draft.finish = "length";
     else draft.finish ??= "stop";
     return false;
   };

@@ -79,3 +79,58 @@ test("reasoning_content goes back to the server that gave it, and to no other", 
   expect(await sentTo()).toMatchObject({ content: null, reasoning_content: "Hm" });
   expect(JSON.stringify(await sentTo("https://other.test/v1"))).not.toContain("Hm");
 });
+
+const at = (index: number, delta: object, finish_reason?: string) => ({ choices: [{ index, delta, finish_reason }] });
+const role = "assistant";
+
+test("of several answers in one stream, the first is read", async () => {
+  const got = await read(
+    at(0, { role, content: "" }),
+    at(1, { role, content: "" }),
+    at(1, { content: "No" }),
+    at(0, { content: "Yes" }),
+    at(1, {}, "length"),
+    at(0, {}, "stop"),
+  );
+  expect([got.text, got.reply.finish]).toEqual(["Yes", "stop"]);
+});
+
+test.each([
+  ["counts the chunks", [0, 1, 2, 3]],
+  ["is always 1", [1, 1, 1, 1]],
+])("a choice's index that %s loses nothing", async (_, indexes) => {
+  const deltas = [{ content: "A" }, { content: "" }, { content: "B" }, { tool_calls: [call(0, "a", "f", one)] }];
+  const got = await read(...indexes.map((index, n) => at(index, { role, ...deltas[n] })), "[DONE]");
+  expect(got).toMatchObject({ text: "AB", calls: [{ input: { n: 1 } }] });
+});
+
+test("text that the server parsed as JSON is text again", async () => {
+  const got = await read(...["Room ", 1, 0, null, " ", { a: true }].map((content) => chunk({ content })), "[DONE]");
+  expect([got.text, got.streamed("text")]).toEqual(['Room 10 {"a":true}', 'Room 10 {"a":true}']);
+  expect(got.events.filter((event) => event.type === "text" && typeof event.text !== "string")).toEqual([]);
+});
+
+test("the transcript of a spoken reply is its text", async () => {
+  const pieces = [{ transcript: "Good " }, { data: "AAAA" }, { transcript: "day" }];
+  expect((await read(...pieces.map((audio) => chunk({ content: null, audio })), "[DONE]")).text).toBe("Good day");
+});
+
+test("a call in the older form is read, unless it is blank or repeats one in the newer form", async () => {
+  const older = (name: string, text: string) => ({ function_call: { name, arguments: text } });
+  const callsIn = async (...deltas: object[]) => (await read(...deltas.map((delta) => chunk(delta)), "[DONE]")).calls;
+  expect(await callsIn(older("f", ""), older("", one))).toMatchObject([{ name: "f", input: { n: 1 } }]);
+  expect(await callsIn({ content: "Hi", ...older("", "") })).toEqual([]);
+  expect(await callsIn({ tool_calls: [call(0, "a", "f", one)], ...older("f", one) })).toHaveLength(1);
+});
+
+test.each([
+  [{ num_cached_tokens: 8 }, { output: 5, cachedInput: 8 }],
+  [{ cached_tokens: 8 }, { output: 5, cachedInput: 8 }],
+  [{ reasoning_tokens: 3 }, { output: 5, reasoning: 3 }],
+  [{ total_tokens: 65 }, { output: 45 }],
+  [{ total_tokens: 0 }, { output: 5 }],
+  [{ total_tokens: 65, prompt_tokens_details: { audio_tokens: 40 } }, { output: 5 }],
+])("usage with %j is %j", async (more, expected) => {
+  const usage = { prompt_tokens: 20, completion_tokens: 5, total_tokens: 25, ...more };
+  expect((await read({ ...chunk({ content: "Hi" }, "stop"), usage })).reply.usage).toEqual({ input: 20, ...expected });
+});
