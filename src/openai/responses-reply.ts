@@ -102,12 +102,13 @@ export function responsesReader(
     }
     if (error || ending === "failed") throw providerError(error ?? "The response failed.");
     // Items that were never closed by an event of their own.
-    const closed = [...settled];
-    for (const item of output ?? []) {
-      const at = closed.findIndex(({ type }) => type === typeOf(item));
-      if (at < 0) settle(item, undefined);
-      else closed.splice(at, 1);
+    let unclosed = output ?? [];
+    for (const { type, data } of settled) {
+      const alike = unclosed.filter((item) => typeOf(item) === type);
+      const same = alike.find(({ id }) => id === (data as Item).id) ?? alike[0];
+      unclosed = unclosed.filter((item) => item !== same);
     }
+    for (const item of unclosed) settle(item, undefined);
     // llama.cpp calls a reply complete even when it was cut at the limit.
     const full = details === undefined && (usage?.output_tokens ?? 0) >= (settings.maxOutputTokens ?? Infinity);
     if (refused || details?.reason === "content_filter") draft.finish = "refusal";

@@ -125,6 +125,24 @@ test("items that come only in the closing event are read", async () => {
     expect(await read(...before, closing)).toMatchObject({ text: "Hi", calls: [{ id: "a" }] });
 });
 
+test("when only a later item of a kind was closed, the closing event fills in the earlier one", async () => {
+  const calls = ["a", "b"].map((id) => ({
+    type: "function_call",
+    id,
+    call_id: id,
+    name: id,
+    arguments: `{"${id}":1}`,
+  }));
+  const got = await read(
+    ...calls.map((item, output_index) =>
+      event("output_item.added", { item: { ...item, arguments: "" }, output_index }),
+    ),
+    event("output_item.done", { item: calls[1], output_index: 1 }),
+    event("completed", { response: { output: calls } }),
+  );
+  expect(got.calls).toEqual(["a", "b"].map((id) => ({ id, name: id, input: { [id]: 1 } })));
+});
+
 test("a cited file is a source", async () => {
   const content = [{ text: "Hi", annotations: [{ type: "file_citation", filename: "a.txt" }] }];
   expect((await read(...done(message("", { content })), completed)).sources).toEqual([
