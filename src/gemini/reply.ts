@@ -6,10 +6,11 @@ import type { Kept } from "./history.ts";
 
 type Tree = Record<string, unknown>;
 
+/** A reason comes as its number where the address asks for `enum-encoding=int`, as those of Google's clients do. */
 function finishOf(reason: string, words = ""): Finish {
-  if (reason === "STOP") return "stop";
-  if (/MAX_TOKENS|CONTINUATION/.test(reason)) return "length";
-  if (/SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR/.test(reason)) return "refusal";
+  if (/^(STOP|1)$/.test(reason)) return "stop";
+  if (/^2$|MAX_TOKENS|CONTINUATION/.test(reason)) return "length";
+  if (/^[34]$|SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR/.test(reason)) return "refusal";
   throw providerError(`${reason} ${words}`);
 }
 
@@ -66,11 +67,15 @@ export function geminiReader(draft: Draft): (event: GenerateContentResponse | Ge
   }
 
   function read(event: GenerateContentResponse): void {
-    const counts = event.usageMetadata;
-    if (counts?.promptTokenCount || counts?.totalTokenCount) {
+    const counts = event.usageMetadata ?? {};
+    const prompt = counts.promptTokenCount;
+    const total = counts.totalTokenCount ?? 0;
+    if (prompt || total) {
+      const output = (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0);
       draft.count({
-        input: (counts.promptTokenCount ?? 0) + (counts.toolUsePromptTokenCount ?? 0),
-        output: (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0),
+        // A prompt with a file given by its address may be counted only in the total.
+        input: prompt ? prompt + (counts.toolUsePromptTokenCount ?? 0) : Math.max(total - output, 0),
+        output,
         cachedInput: counts.cachedContentTokenCount ?? undefined,
         reasoning: counts.thoughtsTokenCount ?? undefined,
       });
@@ -83,7 +88,7 @@ export function geminiReader(draft: Draft): (event: GenerateContentResponse | Ge
       draft.cite(source?.uri, source?.title);
     }
     const reason = candidate?.finishReason;
-    if (!reason || reason.endsWith("UNSPECIFIED")) return;
+    if (!reason || /UNSPECIFIED/.test(reason)) return;
     draft.finish = finishOf(reason, candidate.finishMessage);
     if (call && draft.finish === "stop") throw providerError("The reply ended inside a call.");
     // A call of the provider's own that got no result is not to be sent back.

@@ -147,6 +147,19 @@ describe("replies", () => {
     expect((await agentOn(canned(body)).run("Hello")).usage).toEqual({ input: 7, output: 3, reasoning: 3 });
   });
 
+  test("a prompt with no count of its own is what is left of the total", async () => {
+    const body = done + sse({ usageMetadata: { candidatesTokenCount: 4, thoughtsTokenCount: 6, totalTokenCount: 90 } });
+    expect((await agentOn(canned(body)).run("Hello")).usage).toEqual({ input: 80, output: 10, reasoning: 6 });
+  });
+
+  test("a finish reason may be a number", async () => {
+    const run = (reason) => agentOn(canned(sse(event([{ text: "A" }], reason)))).run("Hello", { retries: 0 });
+    expect((await run(1)).status).toBe("completed");
+    expect((await run(2)).status).toBe("limit");
+    expect((await run(3)).status).toBe("refused");
+    await expect(run(12)).rejects.toMatchObject({ code: "provider" });
+  });
+
   test("events that come as one array are read", async () => {
     const body = JSON.stringify([event([{ text: "A" }]), event([{ text: "B" }], "STOP")]);
     expect((await agentOn(canned(body)).run("Hello")).text).toBe("AB");
