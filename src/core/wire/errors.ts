@@ -7,11 +7,11 @@ import { isList, isObject, parseJson } from "../util/json.ts";
  * searched, since it may echo the conversation.
  */
 const kinds: readonly [ErrorCode, RegExp][] = [
-  ["quota", /^402|insufficient_quota|spend(_|ing )limit|credit balance|PerDay/],
+  ["quota", /^402|[Ii]nsufficient(_quota| balance)|spend(_|ing )limit|credit balance|PerDay/],
   ["rate-limit", /^429|^ .*(rate_?limit|too_many_requests)/i],
   [
     "context-overflow",
-    /context_length_exceeded|exceed_context|too_many_prompt|context (length|size|window|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count/i,
+    /context_length_exceeded|exceed_context|(too_many|max)_prompt|context (length|size|window|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count|model token limit|range of input length/i,
   ],
   ["auth", /^40[13]|^ .*(authentication|permission)_error|API_KEY_INVALID|(invalid|incorrect).api.key/i],
   ["timeout", /^408/],
@@ -25,7 +25,9 @@ function wordsOf(body: unknown): string {
     const start = body.slice(0, 16_384);
     return start[0] === "<" ? (/<title>([^<]+)/i.exec(start)?.[1] ?? start.replace(/<[^<>]*>/g, " ")) : start;
   }
-  const { metadata, error, message, detail } = Object(isList(body) ? body[0] : body);
+  const { metadata, error, message, detail, param } = Object(isList(body) ? body[0] : body);
+  // Xiaomi has a stock message, and gives the reason in place of a parameter's name.
+  if (isString(message) && isString(param) && param.includes(" ")) return `${message}: ${param}`;
   const inner = (parseJson(metadata?.raw) ?? metadata?.raw) || (isObject(error) ? error : message || error || detail);
   return wordsOf(inner || JSON.stringify(body, (key, value) => (key === "input" ? undefined : value)));
 }
@@ -34,13 +36,13 @@ function retryAfter(headers: Headers | undefined, json: string): number | undefi
   const after = headers?.get("retry-after") ?? /"retryDelay":"([\d.]+)s/.exec(json)?.[1] ?? "";
   // Azure sends retry-after-ms: 0 beside a real retry-after.
   const ms = Number(headers?.get("retry-after-ms")) || Number(after) * 1000 || Date.parse(after) - Date.now();
-  return after === "0" && !(ms > 0) ? 0 : ms > 0 ? ms : undefined;
+  return ms > 0 ? ms : after === "0" ? 0 : undefined;
 }
 
 /** `body` is the parsed JSON, or else the text. An error inside a stream has no `response`. */
 export function providerError(body: unknown, response?: Pick<Response, "status" | "headers">): AgentError {
   const json = JSON.stringify(body);
-  const status = response?.status ?? /"(?:status_)?code":"?([45]\d\d)\b/.exec(json)?.[1] ?? "";
+  const status = response?.status ?? /"(?:code|status|status_code)":"?([45]\d\d)\b/.exec(json)?.[1] ?? "";
   const codes = json.match(/(?<="(code|type|reason|error_code|quotaId)":")[\w-]+/g) ?? [];
   const words = wordsOf(body).replace(/\s+/g, " ").trim() || "(no text)";
   const code = kinds.find(([, pattern]) => pattern.test(`${status} ${codes} ${words}`))?.[0] ?? "provider";
