@@ -206,3 +206,15 @@ describe.each(adapters)("%s", (protocol, adapter) => {
     expect([steps, stringify.mock.results.filter(({ value }) => value?.includes("marker")).length]).toEqual([3, 1]);
   });
 });
+
+test.each(adapters)(
+  "%s: an error line in place of a data line fails the reply, in its words",
+  async (name, adapter) => {
+    const [first, last] = textEvents(name, "Half");
+    const body = `${sse(first)}error: {"code":500,"message":"It broke"}\n\n${sse(last, "[DONE]")}`;
+    for (const size of [1, Infinity]) {
+      const { error, text } = await ask(adapter("m", { apiKey, fetch: serve(body, undefined, size) }));
+      expect([error?.code, error?.message, text]).toEqual(["provider", expect.stringContaining("It broke"), "Half"]);
+    }
+  },
+);

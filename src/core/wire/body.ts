@@ -36,7 +36,9 @@ export async function readBody(
       ended = onData(data);
       if (event === "error") throw providerError(parseJson(data) ?? data);
     },
-    onError({ type }) {
+    onError({ type, field, value = "" }) {
+      // Some servers, llama.cpp among them, fail with an "error:" line, which the standard would pass over.
+      if (field === "error" && !ended) throw providerError(parseJson(value) ?? value);
       if (type === "max-buffer-size-exceeded") throw tooLarge("An event", MAX_EVENT_CHARS);
     },
   });
