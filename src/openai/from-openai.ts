@@ -1,6 +1,6 @@
 import { configError } from "../core/error.ts";
 import { toMessages } from "../core/messages/read.ts";
-import type { Json, Message } from "../core/types/messages.ts";
+import type { Json, Message, ToolStatus } from "../core/types/messages.ts";
 import { aList, aString, demand, isString, oneOf } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
 import { isList, isObject, isShallow, parseJson } from "../core/util/json.ts";
@@ -57,6 +57,15 @@ function callsIn({ tool_calls, function_call }: OpenAIMessageInput, where: strin
   });
 }
 
+/** The format has no status, so isolane's own notes tell it. Read as `ok`, a denied handoff would take place. */
+function statusOf(content: unknown): ToolStatus {
+  const note = isString(content) ? content.replace(/^\[approved with this input instead: .*\n/, "") : "";
+  if (content === "[pending: this tool call is waiting for an answer]") return "pending";
+  // What it needs in order to go on, a sub-agent's history or an edited input, is lost.
+  if (/^\[pending: (this tool call|the sub-agent) is waiting/.test(note)) return "abandoned";
+  return (/^\[(error|timeout|interrupted|abandoned|denied): /.exec(note)?.[1] as ToolStatus | undefined) ?? "ok";
+}
+
 const aRole = /* @__PURE__ */ oneOf("system", "developer", "user", "assistant", "tool", "function");
 
 /** Chat Completions messages as a history, one for one. What it cannot read rightly, it refuses. */
@@ -105,7 +114,7 @@ export function fromOpenAI(messages: readonly OpenAIMessageInput[]): Message[] {
     if (role === "tool") demand(`${where}.tool_call_id`, message.tool_call_id, aString);
     const callId = role === "tool" ? message.tool_call_id : legacyIds.get(name);
     if (callId === undefined) throw configError(`${where} answers no "function_call". Convert the two together.`);
-    return { role: "tool", callId, name: names.get(callId) ?? name ?? "", content };
+    return { role: "tool", callId, name: names.get(callId) ?? name ?? "", status: statusOf(message.content), content };
   });
   return toMessages(converted, "messages");
 }

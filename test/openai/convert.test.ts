@@ -1,9 +1,10 @@
-import { textOf } from "isolane";
+import { handoff, subagent, textOf } from "isolane";
 import { fromOpenAI, toOpenAI } from "isolane/openai";
 import { fakeProvider } from "isolane/testing";
 import OpenAI from "openai";
 import type { ChatCompletionMessageParam } from "openai/resources/chat/completions";
 import { expect, test } from "vitest";
+import { about, act, calling, delegating, never, scripted, statusesOf } from "../compose/kit.ts";
 
 const call = (id: string, text: string) => ({
   id,
@@ -105,4 +106,43 @@ test.each([
 ])("refuses %j", (message, words) => {
   const refusal = expect.objectContaining({ code: "config", message: expect.stringContaining(words) });
   expect(() => fromOpenAI([message as never])).toThrow(refusal);
+});
+
+const viaOpenAI = ({ messages }) => fromOpenAI(toOpenAI(messages));
+
+test("a call that failed or waits has the same status after a round trip", async () => {
+  const fail = () => Promise.reject(new Error("down"));
+  const tools = {
+    fine: act(() => "[errors: none]"),
+    broken: act(fail),
+    edited: act(fail, { needsApproval: true }),
+    slow: act(never, { timeoutMs: 1 }),
+    refused: act(fail, { needsApproval: true }),
+    waiting: act(fail, { needsApproval: true }),
+  };
+  const { bot } = scripted([calling(...Object.keys(tools))], { tools });
+  const answers = [
+    { callId: "c2", approved: true, input: { a: 1 } },
+    { callId: "c4", approved: false, reason: "No." },
+  ];
+  const result = await bot.resume(answers, { history: (await bot.run("Go")).messages });
+  expect(statusesOf({ messages: viaOpenAI(result) })).toEqual(["ok", "error", "error", "timeout", "denied", "pending"]);
+});
+
+test("a handoff that was denied or never answered does not take place after a round trip, and an approved one does", async () => {
+  const billing = scripted(() => "Billing");
+  const tools = { billing: handoff(billing.bot, { ...about, needsApproval: true }) };
+  const { bot } = scripted((_, at) => (at === 0 ? calling("billing") : "Triage"), { tools });
+  const paused = await bot.run("My bill");
+  const answer = (approved) => bot.resume([{ callId: "c0", approved }], { history: viaOpenAI(paused) });
+  const speakers = [];
+  for (const earlier of [paused, await answer(false), await answer(true)])
+    speakers.push((await bot.run("And?", { history: viaOpenAI(earlier) })).text);
+  expect(speakers).toEqual(["Triage", "Triage", "Billing"]);
+});
+
+test("a paused sub-agent, whose history a round trip loses, is not started again", async () => {
+  const child = scripted([calling("pay")], { tools: { pay: act(() => "paid", { needsApproval: true }) } });
+  const { bot } = scripted([delegating("child")], { tools: { child: subagent(child.bot, about) } });
+  expect(statusesOf({ messages: viaOpenAI(await bot.run("Go")) })).toEqual(["abandoned"]);
 });
