@@ -313,3 +313,14 @@ describe("a budget", () => {
     expect(child.model.requests).toEqual([]);
   });
 });
+
+test("the parent is told that an approved call did not go ahead, if the child fails before it", async () => {
+  const execute = vi.fn();
+  const down = { run: (messages, next) => (messages.length > 1 ? Promise.reject(new Error("down")) : next(messages)) };
+  const child = echoing(calling("pay"), { tools: { pay: act(execute, { needsApproval: true }) }, middleware: [down] });
+  const { bot } = echoing(delegating("child"), { tools: { child: subagent(child.bot, about) } });
+  const { pending, messages } = await bot.run("Go");
+  const result = await bot.resume([{ callId: pending[0].call.id, approved: true }], { history: messages });
+  expect(result.text).toContain("(called pay: did not go ahead)");
+  expect([statusesOf(result), execute.mock.calls]).toEqual([["error"], []]);
+});

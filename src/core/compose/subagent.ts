@@ -101,7 +101,9 @@ function ended(status: Returned["status"], content: Returned["content"]): Return
 /** With the calls, since a parent that tries again would repeat their effects. */
 function workSoFar(progress: Progress | undefined): string[] {
   const lines = (progress?.messages ?? []).flatMap((message) => {
-    if (message.role === "tool") return `(called ${message.name}: ${message.status})`;
+    // The child's history ends with this result, so nothing in it is still waiting.
+    if (message.role === "tool")
+      return `(called ${message.name}: ${message.status.replace("pending", "did not go ahead")})`;
     return (message.role === "assistant" && textOf(message)) || [];
   });
   return lines.length > 0 ? [`\nIts work so far:\n${lines.join("\n")}`] : [];
