@@ -80,7 +80,8 @@ test("the types compile in a strict project with neither openai nor skipLibCheck
     types: [],
     noEmit: true,
   };
-  writeFileSync(join(path, "main.ts"), imports.join("\n") + program());
+  const unset = 'agent({ model }).run("go", { history: undefined, signal: undefined, onEvent: undefined });';
+  writeFileSync(join(path, "main.ts"), imports.join("\n") + program() + unset);
   writeFileSync(join(path, "tsconfig.json"), JSON.stringify({ compilerOptions }));
   expect(existsSync(join(path, "node_modules/openai"))).toBe(false);
   expect(await run(path, bin("tsc"))).toBe("");

@@ -69,13 +69,13 @@ export interface AgentOptions<App = unknown, Output = unknown> extends PoolOptio
 
 /** `app` is demanded as soon as its type is known. */
 export type CallOptions<App> = {
-  readonly signal?: AbortSignal;
+  readonly signal?: AbortSignal | undefined;
   /** Gets the events one at a time. If it throws, the run fails. */
-  readonly onEvent?: (event: Event) => unknown;
+  readonly onEvent?: ((event: Event) => unknown) | undefined;
 } & (undefined extends App ? { readonly app?: App } : { readonly app: App });
 
 export type RunOptions<App = unknown, Output = unknown> = Partial<AgentOptions<App, Output>> &
-  CallOptions<App> & { readonly history?: readonly MessageInput[] };
+  CallOptions<App> & { readonly history?: readonly MessageInput[] | undefined };
 
 /** The last argument of a call, which may be left out unless it must carry `app`. */
 export type OptionsArgument<App, Options> = undefined extends App ? [options?: Options] : [options: Options];
