@@ -1,4 +1,4 @@
-import { ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
+import { ProtocolError, SdkError, SdkHttpError } from "@modelcontextprotocol/client";
 import { AgentError, messageOf } from "../core/error.ts";
 
 /** What a server did wrong, in words that need no redaction, and that a retry would not change. */
@@ -10,6 +10,21 @@ export function statusOf(error: unknown): number | undefined {
   return error instanceof SdkHttpError ? error.status : undefined;
 }
 
+/** The error and its causes, outermost first. */
+function chainOf(error: unknown): Error[] {
+  const chain: Error[] = [];
+  for (let each = error; each instanceof Error && !chain.includes(each); each = each.cause) chain.push(each);
+  return chain;
+}
+
+/** The runtime's name for a network failure, such as ECONNREFUSED, which Node keeps in the cause of "fetch failed". */
+function networkCodeOf(error: unknown): string | undefined {
+  return chainOf(error)
+    .filter((each) => !(each instanceof SdkError || each instanceof AgentError))
+    .map((each) => (each as { code?: unknown }).code)
+    .findLast((code): code is string => typeof code === "string" && /^[A-Z]\w{1,63}$/.test(code));
+}
+
 /** Only words are kept of the SDK's errors, whose other fields hold bodies that may echo a token. */
 export function reasonOf(error: unknown, redact: (text: string) => string): string {
   if (error instanceof AgentError) return error.message;
@@ -19,7 +34,9 @@ export function reasonOf(error: unknown, redact: (text: string) => string): stri
   if (status !== undefined && status < 400) return `it redirects elsewhere, which is not followed. Use the final "url"`;
   // Cut after the redaction, or half of a token could stay.
   const words = redact(messageOf(error)).replace(/\s+/g, " ").slice(0, 500);
-  return status ? `it answered HTTP ${status} (${words})` : words;
+  if (status) return `it answered HTTP ${status} (${words})`;
+  const code = networkCodeOf(error);
+  return code && !words.includes(code) ? `${words} (${redact(code)})` : words;
 }
 
 /** Whether a failed `tools/call` is known to have been turned away before its tool began. */
@@ -34,7 +51,7 @@ export function wasRefused(error: unknown): boolean {
 
 /** For a server that could not be reached or listed. Faults in the user's own options keep their code. */
 export function connectError(label: string, error: unknown, redact: (text: string) => string): AgentError {
-  for (let cause = error; cause instanceof Error; cause = cause.cause) {
+  for (const cause of chainOf(error)) {
     if (cause instanceof AgentError && cause.code !== "mcp") return cause;
   }
   const httpStatus = statusOf(error);

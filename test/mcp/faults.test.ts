@@ -1,3 +1,5 @@
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { inspect } from "node:util";
 import { agent, textOf } from "isolane";
 import { mcp, mcpTools } from "isolane/mcp";
@@ -30,6 +32,31 @@ describe("a run fails clearly when its server", () => {
     expect(error).toMatchObject({ code: "mcp", retryable, message: expect.stringMatching(words) });
     expect(error.message).toContain("https://rough.test");
     expect(error.result.messages).toHaveLength(1);
+  });
+});
+
+describe("the code of a network failure is told", () => {
+  test.each([false, true])("for a server that has shut down (legacy: %s)", async (legacy) => {
+    const server = createServer();
+    await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+    const { port } = server.address() as AddressInfo;
+    await new Promise((resolve) => server.close(resolve));
+    const error = await failureOf(mcp({ url: `http://127.0.0.1:${port}/mcp`, legacy }));
+    expect(error).toMatchObject({ retryable: true, message: expect.stringMatching(/failed \(ECONNREFUSED\)\.$/) });
+  });
+
+  test("for a call, without the cause's words", async () => {
+    const cause = Object.assign(new Error("private words"), { code: "ECONNRESET" });
+    const server = roughServer({ "tools/call": () => Promise.reject(new TypeError("fetch failed", { cause })) });
+    const [result] = await callThrough(mcp(server.options), "pay");
+    expect(textOf(result)).toContain("fetch failed (ECONNRESET). The call may");
+  });
+
+  test("for an error that is its own cause", async () => {
+    const looped = Object.assign(new TypeError("fetch failed"), { code: "ConnectionRefused" });
+    looped.cause = looped;
+    const error = await failureOf(mcp({ url, fetch: () => Promise.reject(looped) }));
+    expect(error.message).toContain("fetch failed (ConnectionRefused).");
   });
 });
 
