@@ -36,6 +36,7 @@ export function open(remote: Remote, ctx: Context): Opened {
     const own = connectionTo(remote, url, ctx);
     connection = own;
     const listed = await own.use(signal, (client) => listTools(client, remote, signal));
+    checkNames(listed, remote);
     const chosen = await choose(listed, remote, ctx);
     const tools = new Map(chosen.map((each) => [each.info.name, toTool(each, remote, own)]));
     return { remote, identity: remote.name ?? url.origin + url.pathname, tools };
@@ -52,16 +53,25 @@ export function open(remote: Remote, ctx: Context): Opened {
   };
 }
 
+/** A tool that this user lacks looks the same as one that is misspelt or renamed, and that one would run unapproved. */
+function checkNames(listed: readonly Listed[], remote: Remote): void {
+  const names = listed.map(({ info }) => info.name);
+  for (const option of ["tools", "needsApproval"] as const) {
+    const given = remote[option];
+    const missing = typeof given === "object" ? given.find((name) => !names.includes(name)) : undefined;
+    if (missing === undefined) continue;
+    throw misbehaved(
+      `it has no tool "${missing}". Make "${option}" a function if only some users have it, ` +
+        `or put in it only these: ${names.join(", ").slice(0, 1000) || "(none)"}`,
+    );
+  }
+}
+
 async function choose(listed: readonly Listed[], { tools: wanted }: Remote, ctx: Context): Promise<readonly Listed[]> {
   if (!wanted) return listed;
   if (isFunction(wanted)) {
     const verdicts = await hook("tools", () => Promise.all(listed.map(({ info }) => wanted(info, ctx))));
     return listed.filter((_, at) => verdicts[at]);
-  }
-  const names = listed.map(({ info }) => info.name);
-  const missing = wanted.find((name) => !names.includes(name));
-  if (missing !== undefined) {
-    throw misbehaved(`it has no tool "${missing}". Put in "tools" only these: ${names.join(", ").slice(0, 1000)}`);
   }
   return listed.filter(({ info }) => wanted.includes(info.name));
 }

@@ -48,7 +48,11 @@ export interface McpOptions<App = unknown> {
   readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
   /** Which tools to offer: the server's names for them, or a test. Default: all. */
   readonly tools?: readonly string[] | ((tool: McpToolInfo, ctx: Context<App>) => Awaitable<boolean>);
-  readonly needsApproval?: boolean | ((call: McpCall, ctx: ToolContext<App>) => Awaitable<boolean>);
+  /**
+   * Which calls wait for approval: all, those of the tools with these names, or those that pass a test. Names are the
+   * server's own, with no prefix. One in the list that the server lacks fails the run.
+   */
+  readonly needsApproval?: boolean | readonly string[] | ((call: McpCall, ctx: ToolContext<App>) => Awaitable<boolean>);
   /** For one call. Default: the agent's `toolTimeoutMs`, or 120,000. */
   readonly timeoutMs?: number;
   /** For the token, the handshake and the whole listing together. Default 15,000. */
@@ -73,6 +77,8 @@ export const plainHeaders: Rule = [
   (value) => isObject(value) && !("append" in value) && Object.values(value).every(isString),
 ];
 
+const isNames = (value: unknown): boolean => isList(value) && value.every(isString);
+
 const rules: Rules = {
   url: orFunction(["a string or a URL", (value) => isString(value) || value instanceof URL]),
   name: [
@@ -82,8 +88,11 @@ const rules: Rules = {
   token: orFunction(aString),
   headers: orFunction(plainHeaders),
   fetch: aFunction,
-  tools: orFunction(["an array of names", (value) => isList(value) && value.every(isString)]),
-  needsApproval: orFunction(aBoolean),
+  tools: orFunction(["an array of names", isNames]),
+  needsApproval: orFunction([
+    "true, false, an array of names",
+    (value) => typeof value === "boolean" || isNames(value),
+  ]),
   timeoutMs: aPositive,
   connectTimeoutMs: aPositive,
   maxPages: aCount(1),
@@ -94,13 +103,14 @@ const rules: Rules = {
 
 export function readOptions(options: McpOptions): Remote {
   check("the options of mcp()", options, rules, ["url"]);
-  const { url, headers, tools } = options;
+  const { url, headers, tools, needsApproval } = options;
   return Object.freeze({
     ...limits,
     ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
     url: isFunction(url) ? url : readUrl(url),
     headers: isFunction(headers) ? headers : { ...headers },
     tools: isList(tools) ? [...tools] : tools,
+    needsApproval: isList(needsApproval) ? [...needsApproval] : needsApproval,
   });
 }
 

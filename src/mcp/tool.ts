@@ -8,7 +8,7 @@ import type { Connection } from "./connection.ts";
 import { reasonOf, wasRefused } from "./failure.ts";
 import { NEVER } from "./link.ts";
 import type { Listed } from "./listing.ts";
-import type { Remote } from "./options.ts";
+import type { McpToolInfo, Remote } from "./options.ts";
 import { readResult } from "./result.ts";
 import { readSchema } from "./schema.ts";
 
@@ -52,13 +52,13 @@ export function toTool(listed: Listed, remote: Remote, connection: Connection): 
     return readResult(result, outputSchema, connection.redact);
   }
 
-  const rule = remote.needsApproval;
-  return {
-    description: info.description,
-    input,
-    execute,
-    needsApproval: isFunction(rule) ? (given, ctx) => rule({ ...info, input: given }, ctx) : rule,
-  };
+  return { description: info.description, input, execute, needsApproval: approvalFor(info, remote) };
+}
+
+/** It goes with the tool, and so holds under whatever name the model sees. */
+function approvalFor(info: McpToolInfo, { needsApproval: rule }: Remote): Tool<Input>["needsApproval"] {
+  if (isFunction(rule)) return (input, ctx) => rule({ ...info, input }, ctx);
+  return typeof rule === "object" ? rule.includes(info.name) : rule;
 }
 
 /** Keeps its name, so that the model can say why the tool is of no use, and the server's other tools still work. */
