@@ -4,6 +4,7 @@ import type { FileData } from "../core/types/messages.ts";
 import type { Tools } from "../core/types/tools.ts";
 import { demand, isFunction, isString } from "../core/util/check.ts";
 import { aFile, keyOf, type Skill } from "./catalog.ts";
+import { readContent } from "./content.ts";
 
 export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
   const name = { type: "string", description: "The skill's name, as it is listed." };
@@ -36,20 +37,9 @@ export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
       if (file === undefined) throw `"${name}" has no file "${input.path}". Its files are: ${listed(files)}`;
       const content = (isFunction(file) ? await file(ctx) : file) as string | FileData;
       demand(`The file "${input.path}"`, content, aFile);
-      return isString(content) ? content : asTextIfItIs(content);
+      return isString(content) ? content : readContent(content, keyOf(input.path), name);
     },
   });
 
   return [...catalog.values()].some(({ files }) => files.size > 0) ? { load_skill, read_skill_file } : { load_skill };
-}
-
-/** A folder that was read as bytes holds mostly text, which every model can take. */
-async function asTextIfItIs(data: FileData): Promise<string | FileData> {
-  const bytes = "arrayBuffer" in data ? await data.arrayBuffer() : data;
-  try {
-    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
-    return text.startsWith("%PDF-") || text.includes("\0") ? data : text;
-  } catch {
-    return data;
-  }
 }

@@ -67,6 +67,47 @@ describe("files", () => {
     expect(resultTexts(result)).toEqual(Array(4).fill(expect.stringMatching(/has no file.*Its files are: a\.md\]$/)));
   });
 
+  const readOne = async (path, file) =>
+    resultsOf((await use([{ text: skill("pdf"), files: { [path]: file } }], [read(path)])).result)[0];
+  const words = "30 days, £50 😀\r\n";
+  const utf16 = () => Buffer.from(`\uFEFF${words}`, "utf16le");
+
+  test.each(
+    Object.entries({
+      "little-endian bytes": utf16(),
+      "big-endian bytes": utf16().swap16(),
+      "a Blob": new Blob([utf16()], { type: "text/markdown" }),
+      "an ArrayBuffer": new Uint8Array(utf16()).buffer,
+      "a view into a larger buffer": new DataView(new Uint8Array([1, ...utf16(), 1]).buffer, 1, utf16().length),
+    }),
+  )("in UTF-16 with a byte-order mark are text: %s", async (_, file) => {
+    expect((await readOne("policy.md", file)).content).toEqual([{ type: "text", text: words }]);
+  });
+
+  test.each(
+    Object.entries({
+      "Windows-1252": Buffer.from("£50", "latin1"),
+      "Windows-1252 in a text Blob": new Blob([Buffer.from("£50", "latin1")], { type: "text/markdown" }),
+      "UTF-16 with no mark": Buffer.from("30 days", "utf16le"),
+      "UTF-16 that is cut short": utf16().subarray(0, 5),
+      "UTF-32": new Uint8Array([0xff, 0xfe, 0, 0, 0x41, 0, 0, 0]),
+      "an archive": new Uint8Array([0x50, 0x4b, 3, 4, 0, 0]),
+    }),
+  )("that cannot be read are named, with the remedy: %s", async (_, file) => {
+    const result = await readOne("references/policy.md", file);
+    expect(textOf(result)).toMatch(/"references\/policy\.md" of the skill "pdf".*save it as UTF-8.*Blob/);
+    expect(result.content[1]).toMatchObject({ type: "file", name: "policy.md" });
+  });
+
+  test.each([
+    ["assets/call.mp3", new Blob([new Uint8Array([0xff, 0xfb, 0])], { type: "audio/mpeg" }), "call.mp3"],
+    ["assets/form.pdf", Buffer.from("%PDF-1.4"), "form.pdf"],
+    ["form", Buffer.from("%PDF-1.4"), "form.pdf"],
+    ["form", new File(["%PDF-1.4"], "own.pdf"), "own.pdf"],
+  ])("of a known type have a name, and no note, case %#", async (path, file, name) => {
+    expect((await readOne(path, file)).content).toEqual([expect.objectContaining({ type: "file", name })]);
+  });
+
   test("give text where they hold text, a file where not, and an error where they fail", async () => {
     const bytes = (text) => new TextEncoder().encode(text);
     const files = {
