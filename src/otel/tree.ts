@@ -17,8 +17,6 @@ export interface Tree {
   readonly root: Span;
   /** The context of the run's span, and so the parent of the others. */
   readonly context: Context;
-  /** By call id, for the sub-agents that hang under them. */
-  readonly calls: Map<string, { readonly name: string; readonly context: Context }>;
   /** What the run's `next` last gave. */
   result?: RunResult;
   /** Does `work` in a span under the run's. The span ends with the work, or with the run if the work hangs. */
@@ -73,7 +71,6 @@ export function openTree(
   const tree: Tree = {
     root,
     context: trace.setSpan(parent, root),
-    calls: new Map(),
     async within(name, kind, attributes, work) {
       const span = tracer.startSpan(name, { kind, attributes }, tree.context);
       const own = trace.setSpan(tree.context, span);

@@ -91,6 +91,7 @@ test("spans carry the conventions' attributes", async () => {
     "gen_ai.usage.output_tokens": 5,
     "gen_ai.usage.cache_read.input_tokens": 4,
     "gen_ai.usage.reasoning.output_tokens": 2,
+    "isolane.retries": 1,
     "isolane.usage.cost": 1,
   });
   expect(named("execute_tool t").attributes).toMatchObject({
@@ -189,6 +190,108 @@ test("agents that each have telemetry give one tree, with no span twice", async 
   expect(outline(spans())).toBe(
     `invoke_agent top(${chat}, ${chat}, ${chat}, execute_tool child(invoke_agent kid(${chat})), execute_tool next)`,
   );
+});
+
+const chatsOf = (spans) => spans.filter(({ name }) => name.startsWith("chat"));
+const eventsOf = (span) => span.events.map(({ name, attributes }) => ({ name, ...attributes }));
+const busy = () => new AgentError("rate-limit", "secret-words", { retryAfterMs: 1 });
+
+test.each([false, true])("a fallback's failed model is an event, with words on request: %s", async (recordContent) => {
+  const { middleware, spans } = tracing({ recordContent });
+  const model = fallback(
+    scriptedModel([new AgentError("auth", "secret-words")], { id: "a" }),
+    scriptedModel([calling("t"), "Done"], { id: "b" }),
+  );
+  const heard = [];
+  await agent({ model, middleware, tools: { t: act(() => "") } }).run("Go", {
+    onEvent: ({ type }) => heard.push(type),
+  });
+  const [first, second] = chatsOf(spans());
+  expect(eventsOf(first)).toEqual([
+    {
+      name: "isolane.retry",
+      "error.type": "auth",
+      "gen_ai.request.model": "a",
+      "isolane.retry.delay_ms": 0,
+      ...(recordContent && { "exception.message": '"a": secret-words' }),
+    },
+  ]);
+  expect(first).toMatchObject({ status: { code: SpanStatusCode.UNSET }, attributes: { "isolane.retries": 1 } });
+  expect([second.events, second.attributes["isolane.retries"]]).toEqual([[], undefined]);
+  expect(heard).toContain("retry");
+});
+
+test("a retry of a whole fallback names the whole list", async () => {
+  const { middleware, named } = tracing();
+  const model = fallback(scriptedModel([busy(), "Done"], { id: "a" }), scriptedModel([busy()], { id: "b" }));
+  await agent({ model, middleware }).run("Go");
+  expect(eventsOf(named("chat a | b")).map((event) => event["gen_ai.request.model"])).toEqual(["a", "a | b"]);
+});
+
+test("retries are counted on their own run's span, also when all fail", async () => {
+  const { middleware, spans } = tracing();
+  const child = agent({ model: scriptedModel([busy(), busy(), busy()], { id: "kid" }) });
+  await scripted([delegating("child"), "Done"], { tools: { child: subagent(child, about) }, middleware }).bot.run("Go");
+  expect(
+    chatsOf(spans()).map(({ name, attributes, events }) => [name, attributes["isolane.retries"], events.length]),
+  ).toEqual([
+    ["chat scripted", undefined, 0],
+    ["chat kid", 2, 2],
+    ["chat scripted", undefined, 0],
+  ]);
+});
+
+const labelsOf = (spans) =>
+  spans.map(({ name, attributes }) =>
+    [name, attributes["gen_ai.agent.name"], attributes["gen_ai.provider.name"]].filter(Boolean).join(" / "),
+  );
+
+test("after a handoff, spans carry the name and provider of the agent that took over", async () => {
+  const { middleware, spans, tracer } = tracing({ name: "triage", provider: "openai" });
+  const billing = scripted([delegating("child"), "Done", new AgentError("auth", "No")], {
+    tools: { child: subagent(scripted(["Hi"]).bot, about) },
+    middleware: [telemetry({ tracer, name: "billing", provider: "anthropic", recordContent: true })],
+  }).bot;
+  const { bot } = scripted([calling("next")], { tools: { next: handoff(billing, about) }, middleware });
+  await rejection(bot.run("secret", { history: (await bot.run("secret")).messages }));
+  expect(labelsOf(spans())).toEqual([
+    "chat scripted / openai",
+    "execute_tool next",
+    "chat scripted / billing / anthropic",
+    "chat scripted / anthropic",
+    "invoke_agent child / child / anthropic",
+    "execute_tool child / billing",
+    "chat scripted / billing / anthropic",
+    "invoke_agent triage / triage / openai",
+    "chat scripted / billing / anthropic",
+    "invoke_agent triage / triage / openai",
+  ]);
+  expect(JSON.stringify(spans().map(({ attributes }) => attributes))).not.toContain("secret");
+});
+
+test("an agent that takes over and names no provider keeps the first one's", async () => {
+  const { middleware, spans } = tracing({ provider: () => "openai" });
+  const next = scripted(["Done"], { middleware: [telemetry({ name: "next" })] }).bot;
+  await scripted([calling("next")], { tools: { next: handoff(next, about) }, middleware }).bot.run("Go");
+  expect(labelsOf(chatsOf(spans()))).toEqual(["chat scripted / openai", "chat scripted / next / openai"]);
+});
+
+test("of two on one agent, the first gives the name and provider", async () => {
+  const { middleware, spans } = tracing({ name: "a", provider: "openai" });
+  await scripted(["Done"], { middleware }).bot.run("Go", { middleware: [telemetry({ name: "b", provider: "other" })] });
+  expect(labelsOf(spans())).toEqual(["chat scripted / openai", "invoke_agent a / a / openai"]);
+});
+
+test("tracing that began behind one handoff goes on behind the next", async () => {
+  const { tracer, spans } = tracing();
+  const own = (name) => [telemetry({ tracer, name, provider: name })];
+  const to = ({ bot }) => ({ next: handoff(bot, about) });
+  const b = scripted([calling("next")], {
+    tools: to(scripted(["Done"], { middleware: own("c") })),
+    middleware: own("b"),
+  });
+  await scripted([calling("next")], { tools: to(b) }).bot.run("Go");
+  expect(labelsOf(chatsOf(spans()))).toEqual(["chat scripted / b / b", "chat scripted / c / c"]);
 });
 
 test("telemetry that only an agent behind a handoff has does not report a stop", async () => {
