@@ -138,3 +138,10 @@ describe("indexedDbStore", () => {
     expect(await store.read("a")).toEqual([]);
   });
 });
+
+test("a memory store gives back an entry that is nested 3,000 levels deep", async () => {
+  const store = memoryStore();
+  const text = `[{"list":${"[".repeat(3000)}${"]".repeat(3000)}}]`;
+  await store.append("deep", 0, JSON.parse(text));
+  expect(JSON.stringify(await store.read("deep"))).toBe(text);
+});

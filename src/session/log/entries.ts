@@ -1,10 +1,10 @@
 import { messageOf } from "../../core/error.ts";
-import { toMessage } from "../../core/messages/read.ts";
 import { type ToolResult, toolResult } from "../../core/tools/tool.ts";
 import type { Failure, Limit, Status } from "../../core/types/events.ts";
 import type { Answer, Json, Message, Usage } from "../../core/types/messages.ts";
 import { aList, anObject, aString, demand, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
 import type { Compacted } from "../compaction/view.ts";
+import { storedMessage } from "./stored-message.ts";
 
 /** Written on every entry, so that a log which a later release has added to is recognised wherever that begins. */
 export const FORMAT_VERSION = 1;
@@ -77,7 +77,12 @@ export function readEntry(given: unknown): Stamped | string {
     demand('"id"', entry.id, aString);
     demand('"type"', entry.type, aType);
     const rules = required[entry.type];
-    for (const key of Object.keys(rules)) demand(`"${key}"`, entry[key as "id"], rules[key] as Rule);
+    for (const key of Object.keys(rules)) {
+      const rule = rules[key] as Rule;
+      const [, fits] = rule;
+      // Tested first, so that a sound entry does not pay for the words of an error.
+      if (!fits(entry[key as "id"])) demand(`"${key}"`, entry[key as "id"], rule);
+    }
     if (entry.type === "run") {
       demand('"allow"', entry.allow ?? [], aList);
       demand('"answers"', entry.answers ?? [], aList);
@@ -89,7 +94,7 @@ export function readEntry(given: unknown): Stamped | string {
     }
     if (!("message" in entry)) return entry;
     demand('"message.id"', entry.message.id, aString);
-    return { ...entry, message: toMessage(entry.message, "message") };
+    return { ...entry, message: storedMessage(entry.message) };
   } catch (error) {
     return `is damaged: ${messageOf(error)}`;
   }

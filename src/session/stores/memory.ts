@@ -3,10 +3,24 @@ import { checkAppend, checkCount, checkId, checkPage } from "./arguments.ts";
 import { localLock } from "./local-lock.ts";
 import { mailbox } from "./mailbox.ts";
 
+/** For parsed JSON. Unlike parsing it again, this shares the strings, which are most of a log's bytes. */
+function copyOf<T>(value: T): T {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) {
+    // `map` would take two stack frames a level, and fail on nesting that an append has accepted.
+    const items = value.slice();
+    for (let at = 0; at < items.length; at++) items[at] = copyOf(items[at]);
+    return items as T;
+  }
+  const copy = { ...value };
+  for (const key in copy) if (typeof copy[key] === "object" && Object.hasOwn(copy, key)) copy[key] = copyOf(copy[key]);
+  return copy;
+}
+
 /** Keeps sessions for as long as the store object lives. */
 export function memoryStore(): Required<Store> {
-  // Kept as text, so that no caller shares an object with the log.
-  const logs = new Map<string, string[]>();
+  // Copied on the way in and out, so that no caller shares an object with the log.
+  const logs = new Map<string, Entry[]>();
   const watchers = new Map<string, Set<{ post(): void }>>();
   const lock = localLock();
 
@@ -14,7 +28,7 @@ export function memoryStore(): Required<Store> {
     async read(id, from = 0) {
       checkId(id);
       checkCount("from", from);
-      return (logs.get(id) ?? []).slice(from).map((text) => JSON.parse(text) as Entry);
+      return (logs.get(id) ?? []).slice(from).map(copyOf);
     },
 
     async append(id, at, entries) {
@@ -22,7 +36,7 @@ export function memoryStore(): Required<Store> {
       const log = logs.get(id) ?? [];
       if (log.length !== at) return false;
       if (texts.length === 0) return true;
-      for (const text of texts) log.push(text);
+      for (const text of texts) log.push(JSON.parse(text));
       logs.set(id, log);
       for (const watcher of [...(watchers.get(id) ?? [])]) watcher.post();
       return true;
