@@ -35,6 +35,8 @@ function ownAnswer(job: Job): Partial<{ approved: boolean; input: Json; reason: 
   return job.pause?.saved === undefined ? (job.answers?.[0] as object | undefined) : undefined;
 }
 
+const isDenied = (job: Job): boolean => ownAnswer(job)?.approved === false;
+
 function editedInput(job: Job): Json | undefined {
   const answer = ownAnswer(job);
   return answer?.approved && answer.input !== undefined ? answer.input : job.edited;
@@ -56,8 +58,8 @@ export function resultFor(
 /** The result that a denial, or the caller's own result, gives a call. */
 function answered(job: Job, { maxResultChars }: Options): ToolMessage | undefined {
   const answer = ownAnswer(job);
-  if (answer?.approved === false) {
-    return resultFor(job, "denied", answer.reason && `[denied: this tool call was not approved. ${answer.reason}]`);
+  if (isDenied(job)) {
+    return resultFor(job, "denied", answer?.reason && `[denied: this tool call was not approved. ${answer.reason}]`);
   }
   if (!answer || !("result" in answer)) return undefined;
   const { status, content, extra } = toResult(answer.result, maxResultChars);
@@ -79,7 +81,7 @@ export async function runCall(run: Run, options: Options, job: Job): Promise<Too
 
   if (job.pause?.started && !options.tools[job.call.name]?.idempotent) return cutOff(job, options);
   // A denial is final, and no middleware sees it.
-  if (ownAnswer(job)?.approved === false) return cutOff(job, options);
+  if (isDenied(job)) return cutOff(job, options);
   let own: ToolMessage | undefined;
   let busy: Promise<ToolMessage> | undefined;
   // A second next() joins one that is under way, so that a call never runs beside itself.
