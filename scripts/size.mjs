@@ -11,7 +11,7 @@ const withAdapter = (name, entry) => `
   for await (const event of assistant.stream("Hello")) console.log(event);`;
 
 // A ceiling against growth. The aim is 14 KB, and is not met.
-const AGENT_LIMIT = 23 * 1024;
+const AGENT_LIMIT = 22.5 * 1024;
 
 const bundles = [
   { name: "agent + openaiChat", code: withAdapter("openaiChat", "openai"), limit: AGENT_LIMIT },

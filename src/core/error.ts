@@ -29,12 +29,12 @@ const brand = Symbol.for("isolane.AgentError");
 
 export class AgentError extends Error {
   override readonly name = "AgentError";
-  readonly code: ErrorCode;
+  declare readonly code: ErrorCode;
   /** Whether the same request may succeed later. By default, true for `rate-limit`, `network` and `timeout`. */
-  readonly retryable: boolean;
-  readonly httpStatus: number | undefined;
+  declare readonly retryable: boolean;
+  declare readonly httpStatus: number | undefined;
   /** How long the provider asked to be left alone. */
-  readonly retryAfterMs: number | undefined;
+  declare readonly retryAfterMs: number | undefined;
   /** All that the run did before it failed. Not enumerable, so that logging an error logs no conversation. */
   declare readonly result?: Progress & { readonly status: "failed" };
 

@@ -118,26 +118,23 @@ export function chatHistory(
   quirks: Quirks,
   origin: string,
 ): (request: Pick<ModelRequest, "instructions" | "output" | "messages">) => string {
-  const serialise = (message: Message): string => JSON.stringify(toChatMessage(message, quirks, origin)) ?? "";
-  const said = (role: string, content: unknown): string => JSON.stringify({ role, content });
-
-  function add(written: Written, role: string, json: string): void {
-    if (!json) return;
-    if (quirks.mistral && written.last === "tool" && role !== "tool" && role !== "assistant")
-      add(written, "assistant", said("assistant", "Noted."));
-    written.json = commaJoin(written.json, json);
-    written.last = role;
+  function add(written: Written, item: ChatCompletionMessageParam | undefined): void {
+    if (!item) return;
+    if (quirks.mistral && written.last === "tool" && item.role !== "tool" && item.role !== "assistant")
+      add(written, { role: "assistant", content: "Noted." });
+    written.json = commaJoin(written.json, JSON.stringify(item));
+    written.last = item.role;
   }
 
   const write = historyWriter((written, message, results) => {
-    add(written, message.role, serialise(message));
+    add(written, toChatMessage(message, quirks, origin));
     // A tool message holds only text, so files follow the turn's last result.
     const files = [{ type: "text", text: "The files from the tool results above:" }] as ChatCompletionContentPart[];
     for (const result of results) {
-      add(written, "tool", serialise(result));
+      add(written, toChatMessage(result, quirks, origin));
       for (const part of result.content) if (part.type === "file") files.push(toContent(part, quirks));
     }
-    if (files.length > 1) add(written, "user", said("user", files));
+    if (files.length > 1) add(written, { role: "user", content: files });
   });
 
   return (request) => {
@@ -145,7 +142,7 @@ export function chatHistory(
     const written = write(request);
     const { last } = written;
     if (quirks.mistral ? last !== "user" && last !== "tool" : !last && !system)
-      add(written, "user", said("user", "Continue."));
-    return commaJoin(system && said("system", system), written.json);
+      add(written, { role: "user", content: "Continue." });
+    return commaJoin(system && JSON.stringify({ role: "system", content: system }), written.json);
   };
 }

@@ -6,7 +6,7 @@ import { connect, type OpenAIOptions } from "./connect.ts";
 
 /** A model on OpenAI's Chat Completions API, or on any server that is compatible with it. */
 export function openaiChat<App = unknown>(name: string, given: OpenAIOptions<App> = {}): Model<App> {
-  const { options, quirks, endpoint, origin } = connect(name, given, "/chat/completions");
+  const { options, quirks, origin, ...endpoint } = connect(name, given, "/chat/completions");
   return createModel(name, options, origin, {
     ...endpoint,
     historyKey: "messages",

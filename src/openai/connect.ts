@@ -46,7 +46,7 @@ export function connect(
   given: Omit<OpenAIOptions<never>, "price">,
   path: string,
   own?: Rules,
-): { options: OpenAIOptions; quirks: Quirks; endpoint: Endpoint; origin: string } {
+): Endpoint & { options: OpenAIOptions; quirks: Quirks; origin: string } {
   const options = adapterOptions(name, given, {
     client: ["an OpenAI client", (value) => isFunction((value as OpenAIClient)?.post)],
     server: oneOf(...Object.keys(servers)),
@@ -60,12 +60,14 @@ export function connect(
   const quirks = server ? servers[server] : (hosted ?? (/:11434\b/.test(baseURL) ? servers.ollama : {}));
   // Azure serves this one endpoint outside the deployment's path.
   if (quirks.keyHeader && path === "/responses") baseURL = baseURL.replace(/\/deployments\/[^/?]+/, "");
-  const endpoint: Endpoint = {
+  return {
+    options,
+    quirks,
+    origin: originOf(path.slice(1), baseURL),
     baseURL,
     path,
     needsKey: hosted !== undefined,
     headers: (key) => (quirks.keyHeader ? { "api-key": key } : { authorization: key && `Bearer ${key}` }),
     send: client && sendThrough(client, path),
   };
-  return { options, quirks, endpoint, origin: originOf(path.slice(1), baseURL) };
 }

@@ -7,7 +7,7 @@ export interface OpenAIEmbedderOptions<App = unknown> extends EmbedderOptions<Ap
 
 /** Turns texts into vectors, on OpenAI's embeddings API or on any server that is compatible with it. */
 export function openaiEmbedder<App = unknown>(name: string, given: OpenAIEmbedderOptions<App> = {}): Embedder<App> {
-  const { options, quirks, endpoint } = connect(name, given, "/embeddings", embedderRules);
+  const { options, quirks, ...endpoint } = connect(name, given, "/embeddings", embedderRules);
   const { dimensions } = given;
   return createEmbedder(name, options, {
     ...endpoint,

@@ -6,7 +6,7 @@ import { responsesFields, responsesHistory } from "./responses-request.ts";
 
 /** A model on OpenAI's Responses API. It is used without state: the server is asked to store nothing. */
 export function openaiResponses<App = unknown>(name: string, given: OpenAIOptions<App> = {}): Model<App> {
-  const { options, quirks, endpoint, origin } = connect(name, given, "/responses");
+  const { options, quirks, origin, ...endpoint } = connect(name, given, "/responses");
   return createModel(name, options, origin, {
     ...endpoint,
     historyKey: "input",

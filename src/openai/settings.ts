@@ -8,19 +8,17 @@ export function isReasoningModel(name: string): boolean {
   return /(^|\/)(o\d|gpt-[5-9](?!.*-chat))/.test(name);
 }
 
-/** OpenAI's older families, each with the levels that it lacks and the nearest that it has. */
-const families: readonly [RegExp, Efforts][] = [
-  [/(^|\/)o\d|gpt-oss/, { none: "low", minimal: "low" }],
-  [/gpt-5(-|$)/, { none: "minimal" }],
-];
+/** The levels that a model lacks, and the nearest that it has. OpenAI's older families have their own. */
+function effortsOf(model: string, quirks: Quirks): Efforts {
+  if (/(^|\/)o\d|gpt-oss/.test(model)) return { none: "low", minimal: "low" };
+  if (/gpt-5(-|$)/.test(model)) return { none: "minimal" };
+  return quirks.efforts ?? { minimal: "low" };
+}
 
 export function effortOf(model: string, quirks: Quirks, { reasoning }: Settings): Settings["reasoning"] {
   // These models do not reason, and refuse to be told how much.
   if (!reasoning || /gpt-([34]|.*-chat)/.test(model)) return undefined;
-  return (
-    (families.find(([pattern]) => pattern.test(model))?.[1] ?? quirks.efforts ?? { minimal: "low" })[reasoning] ??
-    reasoning
-  );
+  return effortsOf(model, quirks)[reasoning] ?? reasoning;
 }
 
 /** OpenAI's reasoning models refuse these unless their reasoning is off. */

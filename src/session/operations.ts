@@ -4,7 +4,7 @@ import { lapsed, lastTurn, pauseOf, toolMessage } from "../core/messages/results
 import { chain } from "../core/run/middleware.ts";
 import { mergeOptions, runRules } from "../core/run/options.ts";
 import { buildRequest, optionsFor } from "../core/run/request.ts";
-import { openRun } from "../core/run/run.ts";
+import { follow, openRun } from "../core/run/run.ts";
 import type { RunOptions } from "../core/types/agent.ts";
 import type { AssistantMessage, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
@@ -92,6 +92,7 @@ export async function fork(place: Place, id: string): Promise<void> {
 export async function compact(place: Place, given: RunOptions | undefined): Promise<boolean> {
   const options = mergeOptions(place.options, given ?? {}, runRules);
   const run = openRun(options, given ?? {}, { session: Object.freeze({ id: place.id }) });
+  follow(run, given?.signal);
   const { signal } = run.ctx;
 
   async function work(): Promise<boolean> {

@@ -36,9 +36,17 @@ export function seal<M extends Message>(message: M): M {
   return Object.freeze(new Sealed(message)) as unknown as M;
 }
 
-/** The message itself if these are the parts that it has. */
-export function withContent(message: Message, content: Part[]): Message {
-  return content.every((part, at) => part === message.content[at]) ? message : seal({ ...message, content });
+/** Gives each call the id that `idFor` chooses. The message itself if none changes. */
+export function withCallIds(message: Message, idFor: (id: string) => string): Message {
+  let changed = false;
+  const content = message.content.map((part) => {
+    if (part.type !== "tool-call") return part;
+    const id = idFor(part.id);
+    if (id === part.id) return part;
+    changed = true;
+    return Object.freeze({ ...part, id });
+  });
+  return changed ? seal({ ...message, content }) : message;
 }
 
 export function textPart(text: string): Part {
@@ -96,8 +104,8 @@ export function toMessages(list: unknown, where: string, reads?: Promise<unknown
 /** A string or parts make one user message. */
 export function readInput(input: unknown, reads?: Promise<unknown>[]): Message[] {
   const list = isList(input) ? input : [input];
-  const isMessage = (item: unknown): boolean => isObject(item) && "role" in item;
-  if (list.length === 0 || list.some(isMessage)) return toMessages(list, "input", reads);
+  if (list.length === 0 || list.some((item) => isObject(item) && "role" in item))
+    return toMessages(list, "input", reads);
   demand("input", input, [
     "a string, parts or messages",
     (value) => isString(value) || isList(value) || isObject(value),

@@ -1,9 +1,9 @@
-import type { Message, MessageInput, ToolCallPart, ToolMessage } from "../types/messages.ts";
-import { callsOf, toMessages, withContent } from "./read.ts";
+import type { Message, MessageInput, ToolMessage } from "../types/messages.ts";
+import { callsOf, toMessages, withCallIds } from "./read.ts";
 import { lapsed, resultId, toolMessage } from "./results.ts";
 
+/** The place for one call's result. */
 interface Slot {
-  readonly call: ToolCallPart;
   result?: ToolMessage;
 }
 
@@ -12,61 +12,60 @@ interface Slot {
  * reply. It leaves out only results that were superseded or whose call is gone. Sound messages keep their identity.
  */
 export function repair(history: readonly MessageInput[]): Message[] {
-  const messages = toMessages(history, "history");
-  const { slots, ids: given } = pairResults(messages);
-  const last = messages.findLast((message) => message.role !== "tool");
+  const spoken: Message[] = [];
+  // By position in `spoken`. Most messages have no calls, and a long history must keep nothing for those.
+  const slotsAt = new Map<number, Slot[]>();
+  // Some servers reuse ids, so a result goes to the nearest call before it.
+  const nearest = new Map<string, Slot[]>();
+  const early = new Map<string, ToolMessage>();
+  for (const message of toMessages(history, "history")) {
+    if (message.role === "tool") {
+      const candidates = nearest.get(message.callId);
+      const slot = candidates?.find(({ result }) => !result) ?? candidates?.at(-1);
+      if (slot) slot.result = message;
+      else early.set(message.callId, message);
+      continue;
+    }
+    spoken.push(message);
+    const calls = callsOf(message);
+    if (calls.length === 0) continue;
+    for (const { id } of calls) nearest.set(id, []);
+    const slots = calls.map(({ id }) => {
+      const slot = { result: early.get(id) };
+      early.delete(id);
+      nearest.get(id)?.push(slot);
+      return slot;
+    });
+    slotsAt.set(spoken.length - 1, slots);
+  }
+
   const used = new Set([""]);
 
   // Not random, so that the same history gives the same request each time.
-  function unique(call: ToolCallPart): ToolCallPart {
-    let { id } = call;
-    if (used.has(id)) for (let n = used.size; given.has(id) || used.has(id); n++) id = `${call.id || "call"}_${n}`;
+  function unique(given: string): string {
+    let id = given;
+    if (used.has(id)) for (let n = used.size; nearest.has(id) || used.has(id); n++) id = `${given || "call"}_${n}`;
     used.add(id);
-    return id === call.id ? call : Object.freeze({ ...call, id });
+    return id;
   }
 
   const repaired: Message[] = [];
-  messages.forEach((message, at) => {
-    if (message.role === "tool") return;
-    const own = slots[at] as Slot[];
-    if (own.length === 0) {
+  spoken.forEach((message, at) => {
+    const slots = slotsAt.get(at);
+    if (!slots) {
       repaired.push(message);
       return;
     }
-    const content = message.content.map((part) => (part.type === "tool-call" ? unique(part) : part));
-    const reply = withContent(message, content);
+    const reply = withCallIds(message, unique);
     const results = callsOf(reply).map((call, n) => {
-      const result = own[n]?.result;
+      const result = slots[n]?.result;
       // Nothing says whether this call started, so the model is told that it may have.
       if (!result) return toolMessage(resultId(reply.id, n), call, "abandoned");
-      if (result.status === "pending" && message !== last) return lapsed(result, call);
+      if (result.status === "pending" && at < spoken.length - 1) return lapsed(result, call);
       const fits = result.callId === call.id && result.name === call.name;
       return fits ? result : toolMessage(result.id, call, result.status, result.content, result);
     });
     repaired.push(reply, ...results);
   });
   return repaired;
-}
-
-/** Each message's calls with their results. Some servers reuse ids, so a result goes to the nearest call before it. */
-function pairResults(messages: readonly Message[]): { slots: Slot[][]; ids: ReadonlyMap<string, unknown> } {
-  const nearest = new Map<string, Slot[]>();
-  const early = new Map<string, ToolMessage>();
-  const slots = messages.map((message) => {
-    if (message.role === "tool") {
-      const candidates = nearest.get(message.callId);
-      const slot = candidates?.find(({ result }) => !result) ?? candidates?.at(-1);
-      if (slot) slot.result = message;
-      else early.set(message.callId, message);
-    }
-    const own = callsOf(message).map((call): Slot => ({ call }));
-    for (const { call } of own) nearest.set(call.id, []);
-    for (const slot of own) {
-      nearest.get(slot.call.id)?.push(slot);
-      slot.result = early.get(slot.call.id);
-      early.delete(slot.call.id);
-    }
-    return own;
-  });
-  return { slots, ids: nearest };
 }

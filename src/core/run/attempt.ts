@@ -1,4 +1,4 @@
-import { AgentError, failureOf, toAgentError } from "../error.ts";
+import { AgentError, toAgentError } from "../error.ts";
 import type { Usage } from "../types/messages.ts";
 import type { Model, ModelRequest, Piece, Reply } from "../types/model.ts";
 import { after, noop, onAbort } from "../util/abort.ts";
@@ -26,16 +26,16 @@ export function attempt(request: ModelRequest, emit: Emit): Promise<Reply> {
     let heardAt = Date.now();
     let cancelTimer = noop;
 
-    function close(): void {
+    function close(usage: Usage | undefined): void {
       open = false;
       cancelTimer();
       unwatch();
-      if (used && direct) spend(run, priced(used, model.price));
+      if (usage && direct) spend(run, usage);
     }
 
     function fail(reason: unknown): void {
       if (!open) return;
-      close();
+      close(priced(used, model.price));
       controller.abort(reason);
       reject(reason);
     }
@@ -58,12 +58,10 @@ export function attempt(request: ModelRequest, emit: Emit): Promise<Reply> {
     async function generate(): Promise<void> {
       const reply = await model.generate(Object.freeze({ ...request, signal: controller.signal }), onPiece);
       if (!open) return;
-      const usage = soundUsage(reply.usage) ?? used;
+      const usage = priced(soundUsage(reply.usage) ?? used, model.price);
       // A reply that reports no usage has an unknown cost, whatever the price.
-      if (!usage && direct) spend(run, { input: 0, output: 0 });
-      used = usage;
-      close();
-      resolve({ model: model.id, ...reply, usage: usage && direct ? priced(usage, model.price) : usage });
+      close(usage ?? { input: 0, output: 0 });
+      resolve({ model: model.id, ...reply, usage });
     }
 
     const unwatch = onAbort(signal, () => fail(signal.reason));
@@ -75,7 +73,5 @@ export function attempt(request: ModelRequest, emit: Emit): Promise<Reply> {
 /** Repeats the request, and nothing else, while it fails in a way that may pass. */
 export function withRetries(request: ModelRequest, emit: Emit): Promise<Reply> {
   const { retries } = linkOf(request.context).run.options;
-  const announce = (error: AgentError, delayMs: number): void =>
-    emit({ type: "retry", error: failureOf(error), delayMs });
-  return retrying(() => attempt(request, emit), retries, request.signal, announce);
+  return retrying(() => attempt(request, emit), retries, request.signal, emit);
 }

@@ -1,6 +1,6 @@
 import { AgentError } from "../error.ts";
 import { readInput } from "../messages/read.ts";
-import { describe, explain } from "../tools/schema.ts";
+import { describe, explain, resolveRef } from "../tools/schema.ts";
 import type { Outcome } from "../types/events.ts";
 import type { Json, JsonObject, Message } from "../types/messages.ts";
 import type { Schema, Validation } from "../types/tools.ts";
@@ -22,15 +22,14 @@ export const outputSchema = /* @__PURE__ */ memo((schema: Schema): JsonObject =>
   return frozenJson({ ...wrapper, $defs, definitions });
 });
 
-function unwrap(schema: Schema, value: Json | undefined): Json | undefined {
+/** The answer that a text stands for, or `undefined`. */
+function read(schema: Schema, text: string, parse: typeof parseJson): Json | undefined {
+  // Models that are only asked for JSON, not held to it, like to put it in a code fence.
+  const value = parse(text.trim().replace(/^```\w*|```$/g, ""));
   const wrapped =
     describe(schema).type !== "object" && isObject(value) && Object.keys(value).every((key) => key === "value");
-  return wrapped ? (value.value as Json) : value;
-}
-
-/** Models that are only asked for JSON, not held to it, like to put it in a code fence. */
-function unfence(text: string): string {
-  return text.trim().replace(/^```\w*|```$/g, "");
+  const answer = wrapped ? (value.value as Json) : value;
+  return isShallow(answer) ? answer : undefined;
 }
 
 /**
@@ -44,56 +43,44 @@ export function partialOutput(run: Run, schema: Schema): (piece: string, last?: 
     text = last ? piece : text + piece;
     if (last ? text.length === parsed : text.length < parsed * 1.2) return;
     parsed = text.length;
-    const value = unwrap(schema, parsePartial(unfence(text)));
-    if (value !== undefined && isShallow(value)) run.emit({ type: "output", value });
+    const value = read(schema, text, parsePartial);
+    if (value !== undefined) run.emit({ type: "output", value });
   };
 }
 
-interface Node {
-  readonly [key: string]: Node | undefined;
-}
+type Node = { readonly [key: string]: Node };
 
 /** A strict dialect has no optional keys, so there the model writes `null` for one that it leaves out. */
-function withoutOptionalNulls(value: unknown, nodes: readonly (Node | undefined)[], root: Node): unknown {
+function dropOptionalNulls(value: unknown, nodes: readonly (Node | undefined)[], root: Node): void {
+  if (typeof value !== "object" || value === null) return;
   const shapes = new Set(nodes);
   for (const node of shapes) {
-    if (node?.$ref)
-      shapes.add(
-        String(node.$ref)
-          .split("/")
-          .slice(1)
-          .reduce<Node | undefined>((at, key) => at?.[key], root),
-      );
-    for (const branch of [node?.anyOf, node?.oneOf, node?.allOf].flat()) shapes.add(branch);
+    const target = node?.$ref && resolveRef(root, node.$ref);
+    for (const shape of [target, node?.anyOf, node?.oneOf, node?.allOf].flat()) shapes.add(shape);
   }
   const all = [...shapes];
-  if (isList(value)) {
-    return value.map((item, at) =>
-      withoutOptionalNulls(
-        item,
-        all.map((node) => node?.prefixItems?.[at] ?? node?.items),
-        root,
-      ),
+  for (const [key, field] of Object.entries(value)) {
+    const inner = all.map((node) =>
+      isList(value) ? (node?.prefixItems?.[key] ?? node?.items) : node?.properties?.[key],
     );
-  }
-  if (!isObject(value)) return value;
-  const fields = Object.entries(value).flatMap(([key, field]) => {
     const optional = all.some(
       (node) => node?.properties?.[key] && !(node.required as unknown as string[])?.includes(key),
     );
-    const inner = all.map((node) => node?.properties?.[key]);
-    return field === null && optional ? [] : [[key, withoutOptionalNulls(field, inner, root)]];
-  });
-  return Object.fromEntries(fields);
+    if (field === null && optional && !isList(value)) delete (value as Record<string, unknown>)[key];
+    else dropOptionalNulls(field, inner, root);
+  }
 }
 
 async function validate(schema: Schema, text: string): Promise<Validation<unknown>> {
-  const value = unwrap(schema, parseJson(unfence(text)));
-  if (value === undefined || !isShallow(value)) return { issues: [{ message: "not valid JSON" }] };
+  const value = read(schema, text, parseJson);
+  if (value === undefined) return { issues: [{ message: "not valid JSON" }] };
   const first = await schema["~standard"].validate(value);
   if (!first.issues || !text.includes("null")) return first;
   const root = describe(schema) as Node;
-  return schema["~standard"].validate(withoutOptionalNulls(value, [root], root));
+  // Read anew, since the schema may have kept or frozen the first copy.
+  const second = read(schema, text, parseJson);
+  dropOptionalNulls(second, [root], root);
+  return schema["~standard"].validate(second);
 }
 
 /** Completes the run with `text` as its answer, or asks the model to correct it and gives no outcome. */

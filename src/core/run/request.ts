@@ -17,8 +17,8 @@ export function optionsFor(run: Run, messages: readonly Message[]): Awaitable<Op
   if (!byTool && options.middleware.length === 0) return options;
   return unlessAborted(run.ctx.signal, async () => {
     if (byTool) options = await byTool(options, run, messages);
-    for (const { [prepare]: hook } of options.middleware as readonly Preparer[]) {
-      if (hook) options = await hook(options, run, messages);
+    for (const each of options.middleware as readonly Preparer[]) {
+      if (each[prepare]) options = await each[prepare](options, run, messages);
     }
     return options;
   });
@@ -35,8 +35,8 @@ function settingsFor(run: Run, options: Options): Settings {
   if (toolChoice !== "required" && typeof toolChoice !== "object") return options.settings;
   const names = Object.keys(options.tools);
   // The call that handed the conversation to this agent was to another's tool, and does not count.
-  const offered = (name: string): boolean => names.length === 0 || names.includes(name);
-  const fits = (name: string): boolean => (toolChoice === "required" ? offered(name) : toolChoice.name === name);
+  const fits = (name: string): boolean =>
+    toolChoice === "required" ? names.length === 0 || names.includes(name) : toolChoice.name === name;
   const sinceInput = run.messages.slice(run.messages.findLastIndex(({ role }) => role === "user") + 1);
   run.released ||= sinceInput.flatMap(callsOf).some(({ name }) => fits(name));
   if (run.released) return Object.freeze(rest);

@@ -24,6 +24,8 @@ export interface Seams {
   readonly allowed?: (name: string) => boolean;
   /** The run takes over from one that was cut off, whose messages begin at this position of the history. */
   readonly carryOnFrom?: number;
+  /** What that run had used, since this one has only what is left of the limits. */
+  readonly spent?: Pick<Run, "steps" | "usage">;
   /** Ids that have left the history, and that a new call must still not get. */
   readonly usedCallIds?: Iterable<string>;
 }
@@ -77,7 +79,7 @@ export interface Run {
   close(): Promise<void>;
 }
 
-export function openRun(options: Options, { signal, app, onEvent }: CallOptions<unknown>, seams: Seams): Run {
+export function openRun(options: Options, { app, onEvent }: Omit<CallOptions<unknown>, "signal">, seams: Seams): Run {
   const controller = new AbortController();
   const linked = {} as { run: Run };
   const ctx = Object.freeze({ runId: newId(), signal: controller.signal, app, session: seams.session, [link]: linked });
@@ -144,8 +146,7 @@ export function openRun(options: Options, { signal, app, onEvent }: CallOptions<
       for (const cleanup of run.cleanups) cleanup();
     },
   };
-  linked.run = run;
-  follow(run, signal);
+  linked.run = Object.assign(run, seams.spent);
   return run;
 }
 

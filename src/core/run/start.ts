@@ -13,7 +13,6 @@ import { loop } from "./loop.ts";
 import { adopt, chain } from "./middleware.ts";
 import { mergeOptions, type Options, runRules } from "./options.ts";
 import { announce, follow, openRun, type Run, type Seams } from "./run.ts";
-import { countEarlierSteps } from "./usage.ts";
 
 export interface Started {
   readonly run: Run;
@@ -22,7 +21,7 @@ export interface Started {
 
 /** The one way into a run. All that the caller passed is copied before this returns, and it never throws. */
 export function start(base: Options, input: unknown, given: RunOptions | undefined, seams: Seams = {}): Started {
-  const run = openRun(base, { app: given?.app, onEvent: given?.onEvent }, seams);
+  const run = openRun(base, given ?? {}, seams);
   /** The history by id; unset for as long as it has not been read. */
   let old: Map<string, Message> | undefined;
   let looping: Promise<Outcome> | undefined;
@@ -34,9 +33,10 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
     return !earlier || (earlier.status === "pending" && earlier !== message);
   }
 
-  function progress(): Progress {
+  function resultWith<Ending>(ending: Ending): Ending & Progress {
     const newMessages = run.messages.filter(isNew);
     return {
+      ...ending,
       text: textOf(newMessages.findLast(({ role }) => role === "assistant")),
       messages: Object.freeze([...run.messages]),
       newMessages: Object.freeze(newMessages),
@@ -55,11 +55,11 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
     const error = toAgentError(thrown, "hook", "A middleware or an option's function");
     const copy = new AgentError(error.code, error.message, error);
     copy.stack = error.stack;
-    return old ? Object.defineProperty(copy, "result", { value: { status: "failed", ...progress() } }) : copy;
+    return old ? Object.defineProperty(copy, "result", { value: resultWith({ status: "failed" }) }) : copy;
   }
 
   function stopped(): RunResult {
-    return { ...(run.outcome ?? { status: "aborted" }), ...progress() };
+    return resultWith<Outcome>(run.outcome ?? { status: "aborted" });
   }
 
   async function enter(messages: readonly MessageInput[]): Promise<RunResult> {
@@ -74,7 +74,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
     try {
       looping = loop(run);
       const outcome = await looping;
-      if (!run.ctx.signal.aborted) return { ...outcome, ...progress() };
+      if (!run.ctx.signal.aborted) return resultWith(outcome);
     } catch (error) {
       failedOn = messages;
       if (!run.ctx.signal.aborted) throw withResult(error);
@@ -92,7 +92,6 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       run.messages = history;
       old = new Map(history.slice(0, seams.carryOnFrom).map((message) => [message.id, message]));
       for (const message of history) run.announced.add(message);
-      countEarlierSteps(run, history.slice(seams.carryOnFrom ?? Infinity));
       if (isObject(input) && "answers" in input) {
         run.answers = readAnswers(input.answers, pendingOf(history), reads);
       } else {

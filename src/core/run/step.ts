@@ -1,5 +1,5 @@
 import { configError } from "../error.ts";
-import { textOf, toMessage, withContent } from "../messages/read.ts";
+import { textOf, toMessage, withCallIds } from "../messages/read.ts";
 import { repair } from "../messages/repair.ts";
 import type { AssistantMessage, Part } from "../types/messages.ts";
 import type { ModelRequest, Piece, Reply } from "../types/model.ts";
@@ -44,6 +44,14 @@ export async function step(run: Run, options: Options): Promise<void> {
     return freshIds.get(callId) as string;
   }
 
+  /** Two calls of one reply may have the same id too. */
+  function claim(given: string): string {
+    const wanted = usable(given);
+    const callId = run.callIds.has(wanted) ? newId() : wanted;
+    run.callIds.add(callId);
+    return callId;
+  }
+
   function emit(piece: Piece): void {
     if (!open) return;
     if (piece.type === "text" || piece.type === "reasoning") {
@@ -64,9 +72,9 @@ export async function step(run: Run, options: Options): Promise<void> {
 
   function toReply(given: Reply): AssistantMessage {
     const calling = isList(given?.content) && given.content.some((part) => (part as Part)?.type === "tool-call");
-    const clean = !given?.finish || given.finish === "stop" || given.finish === "tool-calls";
-    const finish = clean ? (calling ? "tool-calls" : "stop") : given.finish;
-    if (!clean) demand("The reply's finish", finish, aFinish);
+    let finish = given?.finish || "stop";
+    demand("The reply's finish", finish, aFinish);
+    if (finish === "stop" || finish === "tool-calls") finish = calling ? "tool-calls" : "stop";
     return toMessage({ ...given, id, role: "assistant", finish }, "The model's reply") as AssistantMessage;
   }
 
@@ -106,14 +114,7 @@ export async function step(run: Run, options: Options): Promise<void> {
     const reply = own && given === own ? own : toReply(given);
     if (draft.text.length === 0) emit({ type: "text", text: textOf(reply) });
     draft.output?.(textOf(reply), true);
-    const content = reply.content.map((part): Part => {
-      if (part.type !== "tool-call") return part;
-      const wanted = usable(part.id);
-      const callId = run.callIds.has(wanted) ? newId() : wanted;
-      run.callIds.add(callId);
-      return callId === part.id ? part : Object.freeze({ ...part, id: callId });
-    });
-    append(run, withContent(reply, content));
+    append(run, withCallIds(reply, claim));
   } catch (error) {
     const content = (["reasoning", "text"] as const).flatMap((type): Part | [] =>
       draft[type].length > 0 ? { type, text: draft[type].join("") } : [],

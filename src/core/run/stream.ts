@@ -32,13 +32,13 @@ export function streamOf(begin: (push: (event: Event) => void) => Source): RunSt
   });
 
   let settled = false;
-  const finish = (): Promise<typeof done> => (left ? Promise.resolve(done) : result.then(() => done));
+  const finish = (): Promise<typeof done> => (left ? over : result).then(() => done);
   const end = (): void => {
     settled = true;
     for (; reader; reader = later.shift()) reader(finish());
   };
   // This also marks a failure as handled, for those who never read `result`.
-  const over = result.then(end, end);
+  const over: Promise<void> = result.then(end, end);
 
   const iterator: AsyncIterator<Event> = {
     next() {
@@ -50,12 +50,11 @@ export function streamOf(begin: (push: (event: Event) => void) => Source): RunSt
       }
       return Promise.resolve({ done: false, value });
     },
-    async return() {
+    return() {
       left = true;
       queue = [];
       abort();
-      await over;
-      return done;
+      return finish();
     },
   };
   return { result, abort, [Symbol.asyncIterator]: () => iterator };

@@ -1,6 +1,6 @@
 import { configError } from "../error.ts";
 import type { Limit } from "../types/events.ts";
-import type { Message, Usage } from "../types/messages.ts";
+import type { Usage } from "../types/messages.ts";
 import type { Model, Price } from "../types/model.ts";
 import type { Run } from "./run.ts";
 
@@ -10,8 +10,8 @@ export function soundUsage(usage: Usage | undefined): Usage | undefined {
   return [input, output, cachedInput, reasoning, cost].every(Number.isFinite) ? usage : undefined;
 }
 
-export function priced(usage: Usage, price: Price | undefined): Usage {
-  if (!price || usage.cost !== undefined) return usage;
+export function priced(usage: Usage | undefined, price: Price | undefined): Usage | undefined {
+  if (!usage || !price || usage.cost !== undefined) return usage;
   const cached = Math.min(usage.cachedInput ?? 0, usage.input);
   const input = (usage.input - cached) * price.input + cached * (price.cachedInput ?? price.input);
   return { ...usage, cost: (input + usage.output * price.output) / 1e6 };
@@ -34,15 +34,6 @@ export function lineage(run: Run): Run[] {
 
 export function spend(run: Run, usage: Usage): void {
   for (const each of lineage(run)) each.usage = addUsage(each.usage, usage);
-}
-
-/** A run that carries on from one that was cut off has only what that one left of the limits. */
-export function countEarlierSteps(run: Run, messages: readonly Message[]): void {
-  for (const message of messages) {
-    if (message.role !== "assistant") continue;
-    run.steps++;
-    spend(run, message.usage ?? { input: 0, output: 0 });
-  }
 }
 
 export function demandPrice(run: Run, model: Model): void {

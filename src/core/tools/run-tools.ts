@@ -1,6 +1,6 @@
 import { resultId } from "../messages/results.ts";
 import { callRules, defaults, mergeOptions, poolRules } from "../run/options.ts";
-import { openRun } from "../run/run.ts";
+import { follow, openRun } from "../run/run.ts";
 import type { CallOptions, OptionsArgument, PoolOptions } from "../types/agent.ts";
 import type { Answer, Json, Pending, ToolCall, ToolMessage } from "../types/messages.ts";
 import type { Tools } from "../types/tools.ts";
@@ -42,6 +42,7 @@ export async function runTools<App = unknown>(
   if (reads.length > 0) await Promise.all(reads);
 
   const run = openRun(options, rest, {});
+  follow(run, rest.signal);
   const messages = Object.freeze([]);
   const jobs = copies.map((call, at): Job => {
     // Ids may repeat here, and one approval covers one call.

@@ -27,6 +27,16 @@ export const describe = /* @__PURE__ */ memo((schema: Schema): JsonObject => {
   }
 });
 
+/** The part of a JSON Schema that a `$ref` in it points to. */
+export const resolveRef = <Node extends Readonly<Record<string, unknown>>>(
+  root: Node,
+  ref: unknown,
+): Node | undefined =>
+  String(ref)
+    .split("/")
+    .slice(1)
+    .reduce<Node | undefined>((node, key) => node?.[key.replaceAll("~1", "/")] as Node, root);
+
 /** A few of the issues, each with its path, for the model to read. */
 export function explain(issues: readonly Issue[]): string {
   const lines = issues.slice(0, 8).map(({ path = [], message }) => {

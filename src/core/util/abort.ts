@@ -11,7 +11,7 @@ const watchersOf = /* @__PURE__ */ memo((_: AbortSignal) => {
   const notify = (): void => {
     for (const watcher of set) watcher();
   };
-  return { set, notify };
+  return [set, notify] as const;
 });
 
 /**
@@ -21,7 +21,7 @@ const watchersOf = /* @__PURE__ */ memo((_: AbortSignal) => {
 export function onAbort(signal: AbortSignal | undefined, watcher: () => void): Cancel {
   if (signal?.aborted) watcher();
   if (!signal || signal.aborted) return noop;
-  const { set, notify } = watchersOf(signal);
+  const [set, notify] = watchersOf(signal);
   if (set.size === 0) signal.addEventListener("abort", notify);
   set.add(watcher);
   return () => {

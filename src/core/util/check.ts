@@ -42,8 +42,7 @@ export function demand(subject: string, value: unknown, [expected, test]: Rule):
 export function check(subject: string, values: unknown, rules: Rules, required: readonly string[] = []): void {
   demand(subject, values, anObject);
   const given = values as Record<string, unknown>;
-  for (const key of [...Object.keys(given), ...required]) {
-    if (given[key] === undefined && !required.includes(key)) continue;
+  for (const key of [...Object.keys(given).filter((key) => given[key] !== undefined), ...required]) {
     if (!Object.hasOwn(rules, key)) {
       throw configError(`Unknown key "${key}" in ${subject}. Use one of: ${Object.keys(rules).join(", ")}.`);
     }

@@ -1,4 +1,5 @@
-import { AgentError } from "../error.ts";
+import { AgentError, failureOf } from "../error.ts";
+import type { Piece } from "../types/model.ts";
 import { sleep } from "./abort.ts";
 
 const MAX_RETRY_AFTER_MS = 60_000;
@@ -8,7 +9,7 @@ export async function retrying<T>(
   work: () => Promise<T>,
   retries: number,
   signal: AbortSignal,
-  onRetry?: (error: AgentError, delayMs: number) => void,
+  emit?: (piece: Piece) => void,
 ): Promise<T> {
   for (let tries = 0; ; tries++) {
     try {
@@ -17,7 +18,7 @@ export async function retrying<T>(
       if (signal.aborted || !(error instanceof AgentError && error.retryable) || tries >= retries) throw error;
       const backoff = Math.min(500 * 2 ** tries, 8000) * (1 - Math.random() / 4);
       const delayMs = Math.round(Math.min(error.retryAfterMs ?? backoff, MAX_RETRY_AFTER_MS));
-      onRetry?.(error, delayMs);
+      emit?.({ type: "retry", error: failureOf(error), delayMs });
       await sleep(delayMs, signal);
     }
   }

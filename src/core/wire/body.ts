@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
 import { AgentError, toAgentError } from "../error.ts";
 import { noop } from "../util/abort.ts";
-import { parseJson } from "../util/json.ts";
+import { isObject, parseJson } from "../util/json.ts";
 import { providerError } from "./errors.ts";
 
 const MAX_EVENT_CHARS = 2 ** 24;
@@ -12,14 +12,14 @@ export function tooLarge(what: string, limit: number): AgentError {
 }
 
 /**
- * Reads a reply, going by its first character, since servers mislabel their bodies. The data of each server-sent
- * event goes to `onData`, which returns true for the last. Plain JSON is returned, and anything else is an error.
- * The body is closed on every way out.
+ * Reads a reply, going by its first character, since servers mislabel their bodies. Each server-sent event that is
+ * an object or `[DONE]` goes to `take`, which returns true for the last. Plain JSON is returned, and anything else is
+ * an error. The body is closed on every way out.
  */
 export async function readBody(
   response: Response,
   signal: AbortSignal,
-  onData: (data: string) => boolean,
+  take: (event: unknown) => boolean,
   onBytes: () => void,
   maxChars = MAX_EVENT_CHARS,
 ): Promise<unknown> {
@@ -32,9 +32,16 @@ export async function readBody(
     maxBufferSize: MAX_EVENT_CHARS,
     onEvent({ event, data }) {
       if (data.length > MAX_EVENT_CHARS) throw tooLarge("An event", MAX_EVENT_CHARS);
-      if (ended || (closed && data !== "[DONE]" && !parseJson(data))) return;
-      ended = onData(data);
-      if (event === "error") throw providerError(parseJson(data) ?? data);
+      if (ended) return;
+      // A parse that fails builds an error and its stack, and every reply ends in this.
+      const parsed = data === "[DONE]" ? data : parseJson(data);
+      if (closed && !parsed) return;
+      const value = parsed ?? data.trim();
+      if (isObject(value) || value === "[DONE]") ended = take(value);
+      // Skipping it would lose a piece of the reply in silence.
+      else if (data.startsWith("{"))
+        throw new AgentError("provider", "An event of the reply is no JSON.", { retryable: true });
+      if (event === "error") throw providerError(parsed ?? data);
     },
     onError({ type, field, value = "" }) {
       // Some servers, llama.cpp among them, fail with an "error:" line, which the standard would pass over.
@@ -72,7 +79,7 @@ export async function readBody(
   if (streaming && !ended && !signal.aborted) parser.feed("\n\n");
   if (ok && !plain) return undefined;
   const json = parseJson(plain);
-  if (ok && json) return json;
-  if (ok && /^[[{]/.test(plain)) return undefined;
+  // JSON that does not parse was cut off, and gives no reply.
+  if (ok && (json || /^[[{]/.test(plain))) return json;
   throw providerError(json ?? plain, response);
 }

@@ -1,7 +1,6 @@
 import { configError, toAgentError } from "../error.ts";
 import type { Context, Dynamic } from "../types/context.ts";
-import { aFunction, aString, isFunction, orFunction, type Rules } from "../util/check.ts";
-import { isObject } from "../util/json.ts";
+import { isFunction } from "../util/check.ts";
 
 export interface EndpointOptions<App = unknown> {
   /** A server of your own may need none. */
@@ -11,17 +10,6 @@ export interface EndpointOptions<App = unknown> {
   readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
   readonly headers?: Dynamic<Readonly<Record<string, string>>, App>;
 }
-
-export const endpointRules: Rules = {
-  apiKey: orFunction(aString),
-  baseURL: [
-    "a URL that starts with http://, https:// or /",
-    (value) => /^\s*(https?:\/\/[^\s/@]+|(?=\/))(\/|\s*$)/.test(String(value)),
-  ],
-  fetch: aFunction,
-  // The entries of a `Headers` would be lost in silence.
-  headers: orFunction(["a plain object", (value) => isObject(value) && !(Symbol.iterator in value)]),
-};
 
 /** What sending needs of a request. */
 interface Outgoing {

@@ -102,21 +102,21 @@ export function withoutRefused(
   origin: string,
   now: readonly Omitted[],
 ): readonly Message[] {
-  // By index, since an array's own methods are several times slower on a frozen one.
-  let at = 0;
-  while (at < messages.length && !(messages[at] as AssistantMessage).native) at++;
-  if (at === messages.length && now.length === 0) return messages;
-  const omitted = new Set(now);
+  const omitted = [...now];
   const reduce = (part: Part): Part => {
-    if (part.type === "file" && omitted.has("files")) return textPart(fileNote(part));
-    return part.native && omitted.has("native") ? { ...part, native: undefined } : part;
+    if (part.type === "file" && omitted.includes("files")) return textPart(fileNote(part));
+    return part.native && omitted.includes("native") ? { ...part, native: undefined } : part;
   };
-  const sent = messages.toReversed().map((message) => {
+  let sent: Message[] | undefined;
+  // By index, since an array's own methods are several times slower on a frozen one.
+  for (let at = messages.length - 1; at >= 0; at--) {
+    const message = messages[at] as AssistantMessage;
     // A message that loses nothing stays the same object, and so is not serialised again.
-    const changes = omitted.size > 0 && message.content.some((part) => reduce(part) !== part);
-    const reduced = changes ? { ...message, content: message.content.map(reduce) } : message;
-    if (message.role === "assistant") for (const kind of nativeOf<Omitted[]>(message, origin) ?? []) omitted.add(kind);
-    return reduced;
-  });
-  return sent.reverse();
+    if (omitted.length > 0 && message.content.some((part) => reduce(part) !== part)) {
+      sent ??= [...messages];
+      sent[at] = { ...message, content: message.content.map(reduce) };
+    }
+    if (message.native && message.role === "assistant") omitted.push(...(nativeOf<Omitted[]>(message, origin) ?? []));
+  }
+  return sent ?? messages;
 }

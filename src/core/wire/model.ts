@@ -3,20 +3,22 @@ import type { Dynamic } from "../types/context.ts";
 import type { Message } from "../types/messages.ts";
 import type { Model, ModelRequest, Piece, Price, Reply } from "../types/model.ts";
 import {
+  aFunction,
   aList,
   anAmount,
   anObject,
   aPositive,
+  aString,
   check,
   demand,
   isString,
   orFunction,
   type Rules,
 } from "../util/check.ts";
-import { isObject, parseJson, toJson } from "../util/json.ts";
+import { isObject, toJson } from "../util/json.ts";
 import { readBody } from "./body.ts";
 import { type Draft, newDraft, replyOf } from "./draft.ts";
-import { type Endpoint, type EndpointOptions, endpointRules, post, type Resolved, resolveOptions } from "./endpoint.ts";
+import { type Endpoint, type EndpointOptions, post, type Resolved, resolveOptions } from "./endpoint.ts";
 import { providerError, redacted } from "./errors.ts";
 import { digest, type Omitted, withoutRefused } from "./history.ts";
 
@@ -42,6 +44,14 @@ export interface Protocol extends Endpoint {
 }
 
 const adapterRules: Rules = {
+  apiKey: orFunction(aString),
+  baseURL: [
+    "a URL that starts with http://, https:// or /",
+    (value) => /^\s*(https?:\/\/[^\s/@]+|(?=\/))(\/|\s*$)/.test(String(value)),
+  ],
+  fetch: aFunction,
+  // The entries of a `Headers` would be lost in silence.
+  headers: orFunction(["a plain object", (value) => isObject(value) && !(Symbol.iterator in value)]),
   body: orFunction(anObject),
   providerTools: aList,
   price: anObject,
@@ -55,12 +65,12 @@ export function adapterOptions<Options extends AdapterOptions<never>>(
   own?: Rules,
 ): Options {
   demand("The model's name", name, ['a string, such as "gpt-5"', (value) => isString(value) && value !== ""]);
-  check("the adapter's options", given, { ...endpointRules, ...adapterRules, ...own });
+  check("the adapter's options", given, { ...adapterRules, ...own });
   if (given.price && !own?.price)
     check("price", given.price, { input: anAmount, output: anAmount, cachedInput: anAmount }, ["input", "output"]);
-  const copy = (key: keyof Options) => (typeof given[key] === "object" ? toJson(given[key]) : given[key]);
-  const body = isObject(given.body) ? merge({}, given.body) : given.body;
-  return { ...given, body, headers: copy("headers"), providerTools: copy("providerTools"), price: copy("price") };
+  const { body, headers, providerTools, price } = given;
+  // A copy leaves out the options that are functions, which stay as they were given.
+  return { ...given, ...toJson({ headers, providerTools, price }), body: merge({}, body) };
 }
 
 /** Names a server in stored messages without giving away its address, which may hold a secret. */
@@ -112,28 +122,21 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
           throw providerError(event);
         return last;
       };
-      const onData = (data: string): boolean => {
-        // A parse that fails builds an error and its stack, and every reply ends in this.
-        const event = data === "[DONE]" ? data : (parseJson(data) ?? data.trim());
-        if (isObject(event) || event === "[DONE]") return take(event);
-        // Skipping it would lose a piece of the reply in silence.
-        if (data.startsWith("{"))
-          throw new AgentError("provider", "An event of the reply is no JSON.", { retryable: true });
-        return false;
-      };
       let told = 0;
       const onBytes = (): void => {
         // A piece is a sign of life already, and each sign costs a look at the clock.
         if (draft.pieces === told) emit({ type: "alive" });
         told = draft.pieces;
       };
-      const plain = await readBody(response, request.signal, onData, onBytes).catch((error) => {
+      const plain = await readBody(response, request.signal, take, onBytes).catch((error) => {
         // A connection that is reset after the closing signal has lost nothing of the reply.
         if (!draft.finish || error?.code !== "network" || request.signal.aborted) throw error;
       });
       if (plain) take(plain, true);
-      if (plain && !draft.finish) throw providerError(plain, response);
-      if (!draft.finish) throw new AgentError("network", "The reply was cut off before its end.");
+      if (!draft.finish)
+        throw plain
+          ? providerError(plain, response)
+          : new AgentError("network", "The reply was cut off before its end.");
       const reply = replyOf(draft, origin);
       return omitted.length > 0 ? { ...reply, native: { origin, data: omitted } } : reply;
     } catch (thrown) {

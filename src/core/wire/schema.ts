@@ -3,16 +3,12 @@ import type { Json, JsonObject } from "../types/messages.ts";
 
 // What the adapters share in fitting a JSON Schema to a provider's dialect.
 
+export { resolveRef } from "../tools/schema.ts";
+
 export type Schema = Readonly<Record<string, Json | undefined>>;
 
 export const unfit = (provider: string, path: string, remedy: string): AgentError =>
   configError(`${provider} cannot take the schema at ${path}. ${remedy}.`);
-
-export const resolveRef = (root: Schema, ref: Json): Schema | undefined =>
-  String(ref)
-    .split("/")
-    .slice(1)
-    .reduce<Schema | undefined>((node, key) => node?.[key.replaceAll("~1", "/")] as Schema, root);
 
 /** The keywords that a dialect has, and the others told in the description. The answer is validated against them all. */
 export function narrowed(schema: Schema, known: (key: string) => boolean): Record<string, Json | undefined> {

@@ -1,10 +1,10 @@
 import type { AgentError } from "../../core/error.ts";
 import { linkOf, type Run, type Seams } from "../../core/run/run.ts";
 import { start } from "../../core/run/start.ts";
-import { limitReached } from "../../core/run/usage.ts";
+import { addUsage, limitReached } from "../../core/run/usage.ts";
 import type { Middleware } from "../../core/types/agent.ts";
 import type { Event } from "../../core/types/events.ts";
-import type { Message } from "../../core/types/messages.ts";
+import type { Message, Usage } from "../../core/types/messages.ts";
 import { noop, unlessAborted } from "../../core/util/abort.ts";
 import { sendCompacted } from "../compaction/middleware.ts";
 import { type Compacted, view } from "../compaction/view.ts";
@@ -34,6 +34,7 @@ export function drive(driving: Driving): Promise<Ended | undefined> {
   const seams: Seams = {
     session: Object.freeze({ id: place.id }),
     carryOnFrom: record.recoveries > 0 ? record.from : undefined,
+    spent: record.recoveries > 0 ? spentOn(history.slice(record.from)) : undefined,
     // A rewind frees a call's id, and a late answer to that call must not find a new one. A nested id begins with it.
     usedCallIds: [...log.state.asked].flatMap((id) => [id, id.replace(/\/.*/s, "")]),
     allowed: (name) => log.state.allowed.has(name),
@@ -56,6 +57,13 @@ export function drive(driving: Driving): Promise<Ended | undefined> {
       return error.result;
     })
     .finally(unwatch);
+}
+
+function spentOn(messages: readonly Message[]): Seams["spent"] {
+  const replies = messages.filter((message) => message.role === "assistant");
+  let usage: Usage | undefined;
+  for (const reply of replies) usage = addUsage(usage, reply.usage ?? { input: 0, output: 0 });
+  return { steps: replies.length, usage };
 }
 
 /** Stores the end, after a result for each call that is still owed one. If the store fails, the run stays open. */
