@@ -102,11 +102,12 @@ export function responsesReader(
     }
     if (error || ending === "failed") throw providerError(error ?? "The response failed.");
     // Items that were never closed by an event of their own.
-    let unclosed = output ?? [];
+    const unclosed = [...(output ?? [])];
     for (const { type, data } of settled) {
-      const alike = unclosed.filter((item) => typeOf(item) === type);
-      const same = alike.find(({ id }) => id === (data as Item).id) ?? alike[0];
-      unclosed = unclosed.filter((item) => item !== same);
+      const alike = (item: Item): boolean => typeOf(item) === type;
+      let at = unclosed.findIndex((item) => alike(item) && item.id === (data as Item).id);
+      if (at < 0) at = unclosed.findIndex(alike);
+      if (at >= 0) unclosed.splice(at, 1);
     }
     for (const item of unclosed) settle(item, undefined);
     // llama.cpp calls a reply complete even when it was cut at the limit.
