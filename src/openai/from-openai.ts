@@ -1,5 +1,6 @@
 import { configError } from "../core/error.ts";
 import { toMessages } from "../core/messages/read.ts";
+import { notes } from "../core/messages/results.ts";
 import type { Json, Message, ToolStatus } from "../core/types/messages.ts";
 import { aList, aString, demand, isString, oneOf } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
@@ -60,7 +61,7 @@ function callsIn({ tool_calls, function_call }: OpenAIMessageInput, where: strin
 /** The format has no status, so isolane's own notes tell it. Read as `ok`, a denied handoff would take place. */
 function statusOf(content: unknown): ToolStatus {
   const note = isString(content) ? content.replace(/^\[approved with this input instead: .*\n/, "") : "";
-  if (content === "[pending: this tool call is waiting for an answer]") return "pending";
+  if (content === notes.pending) return "pending";
   // What it needs in order to go on, a sub-agent's history or an edited input, is lost.
   if (/^\[pending: (this tool call|the sub-agent) is waiting/.test(note)) return "abandoned";
   return (/^\[(error|timeout|interrupted|abandoned|denied): /.exec(note)?.[1] as ToolStatus | undefined) ?? "ok";

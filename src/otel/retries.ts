@@ -1,5 +1,5 @@
 import type { Span } from "@opentelemetry/api";
-import { delegates } from "../core/run/attempt.ts";
+import { membersOf } from "../core/run/attempt.ts";
 import type { Run } from "../core/run/run.ts";
 import type { Event } from "../core/types/events.ts";
 import type { Model } from "../core/types/model.ts";
@@ -32,8 +32,7 @@ export function retryRecorder(span: Span, model: Model, recordContent: boolean):
 
 /** A fallback starts a line with the id of each model that failed. The words are only matched, and never copied. */
 function failedModel(model: Model, words: string): string {
-  const members = (model as { [delegates]?: readonly Model[] })[delegates] ?? [];
-  const ids = new Set(members.map(({ id }) => id));
+  const ids = new Set(membersOf(model).map(({ id }) => id));
   const [first, second] = [...ids].filter((id) => `\n${words}`.includes(`\n"${id}": `));
   return first === undefined || second !== undefined ? model.id : first;
 }

@@ -1,11 +1,10 @@
-import { toFilePart } from "../core/messages/file.ts";
+import { bytesOf, toFilePart } from "../core/messages/file.ts";
 import { type ToolResult, toolResult } from "../core/tools/tool.ts";
 import type { FileData } from "../core/types/messages.ts";
 
 /** What the model gets for a file's bytes. A folder that was read as bytes holds mostly text, which every model takes. */
 export async function readContent(given: FileData, path: string, skill: string): Promise<string | ToolResult> {
-  const data = "arrayBuffer" in given ? await given.arrayBuffer() : given;
-  const bytes = "buffer" in data ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
+  const bytes = bytesOf("arrayBuffer" in given ? await given.arrayBuffer() : given);
   const text = decode(bytes);
   if (text !== undefined) return text;
 

@@ -1,5 +1,5 @@
 import { AgentError, configError, failureOf } from "../error.ts";
-import { attempt, delegates, type Emit } from "../run/attempt.ts";
+import { attempt, delegates, type Emit, membersOf } from "../run/attempt.ts";
 import { aModel } from "../run/options.ts";
 import { linkOf } from "../run/run.ts";
 import { demandPrice } from "../run/usage.ts";
@@ -14,7 +14,7 @@ import { demand } from "../util/check.ts";
 export function fallback<App = unknown>(...given: readonly Model<App>[]): Model<App> {
   if (given.length === 0) throw configError("fallback() needs at least one model.");
   for (const model of given) demand("Each argument of fallback()", model, aModel);
-  const models = given.flatMap((model) => (model as { [delegates]?: Model[] })[delegates] ?? (model as Model));
+  const models = (given as readonly Model[]).flatMap(membersOf);
   const serving = new WeakMap<Context, number>();
 
   async function generate(request: ModelRequest, emit: Emit): Promise<Reply> {

@@ -22,8 +22,12 @@ export function isFileData(value: unknown): value is FileData {
   return value instanceof Blob || value instanceof ArrayBuffer || ArrayBuffer.isView(value);
 }
 
+export function bytesOf(data: ArrayBuffer | ArrayBufferView): Uint8Array {
+  return "buffer" in data ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
+}
+
 function encode(data: ArrayBuffer | ArrayBufferView, given: string | undefined): Pick<FilePart, "mediaType" | "url"> {
-  const bytes = "buffer" in data ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
+  const bytes = bytesOf(data);
   let binary = "";
   for (let at = 0; at < bytes.length; at += 8192) {
     binary += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + 8192));

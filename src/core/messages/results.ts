@@ -13,7 +13,7 @@ export type Pause = {
 };
 
 /** What the model reads when a tool gave no result of its own. */
-const notes: Partial<Record<ToolStatus, string>> = {
+export const notes: Partial<Record<ToolStatus, string>> = {
   interrupted: "[interrupted: this tool call never ran]",
   abandoned: "[abandoned: this tool call was cut off and may have taken effect; check before repeating it]",
   denied: "[denied: this tool call was not approved]",
@@ -40,6 +40,11 @@ export function toolMessage(
 export function pauseOf(result: ToolMessage, { id, name, input }: ToolCall): Pause {
   const state = result.state as Pause | undefined;
   return state?.pending ? state : { pending: [{ type: "approval", call: { id, name, input } }] };
+}
+
+/** Those of `answers` that a pause waits for. */
+export function answersTo<A extends { readonly callId: string }>({ pending }: Pause, answers: readonly A[]): A[] {
+  return answers.filter(({ callId }) => pending.some(({ call }) => call.id === callId));
 }
 
 /** The result of a waiting call that the conversation has moved on from. */

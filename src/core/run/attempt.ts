@@ -9,6 +9,11 @@ import { demandPrice, priced, soundUsage, spend } from "./usage.ts";
 /** A seam on a model that only hands requests to others through `attempt`, which times and counts each of those. */
 export const delegates: unique symbol = Symbol.for("isolane.delegates");
 
+/** The models that a model hands its requests to, or else the model itself. */
+export function membersOf(model: Model): readonly Model[] {
+  return (model as { [delegates]?: readonly Model[] })[delegates] ?? [model];
+}
+
 export type Emit = (piece: Piece) => void;
 
 /** One request, counted towards the run's usage. It settles at once on a stop or a silence, even if the model hangs. */

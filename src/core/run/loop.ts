@@ -1,6 +1,6 @@
 import { AgentError } from "../error.ts";
 import { textOf } from "../messages/read.ts";
-import { lastTurn, pauseOf, resultId, type Turn, toolMessage } from "../messages/results.ts";
+import { answersTo, lastTurn, pauseOf, resultId, type Turn, toolMessage } from "../messages/results.ts";
 import type { Job } from "../tools/call.ts";
 import { runPool } from "../tools/pool.ts";
 import type { Limit, Outcome } from "../types/events.ts";
@@ -72,7 +72,7 @@ async function runCalls(run: Run, options: Options, { at, reply, calls, results 
     if (!earlier) return { id: resultId(reply.id, index), call, messages };
     if (earlier.status !== "pending") return undefined;
     const pause = pauseOf(earlier, call);
-    const answers = run.answers.filter(({ callId }) => pause.pending.some((waiting) => waiting.call.id === callId));
+    const answers = answersTo(pause, run.answers);
     return answers.length > 0 || pause.pending.length === 0
       ? { id: earlier.id, call, messages, pause, answers, edited: earlier.input }
       : undefined;

@@ -3,8 +3,6 @@ import type { Json, JsonObject } from "../types/messages.ts";
 
 // What the adapters share in fitting a JSON Schema to a provider's dialect.
 
-export { resolveRef } from "../tools/schema.ts";
-
 export type Schema = Readonly<Record<string, Json | undefined>>;
 
 export const unfit = (provider: string, path: string, remedy: string): AgentError =>

@@ -1,5 +1,5 @@
 import { repair } from "../../core/messages/repair.ts";
-import { lastTurn, type Pause, pauseOf, pendingOf, toolMessage } from "../../core/messages/results.ts";
+import { answersTo, lastTurn, type Pause, pauseOf, pendingOf, toolMessage } from "../../core/messages/results.ts";
 import type { Options } from "../../core/run/options.ts";
 import { cutOff } from "../../core/tools/call.ts";
 import type { Message, Pending, ToolCall, ToolMessage } from "../../core/types/messages.ts";
@@ -27,7 +27,7 @@ function withOwed(state: State, fill: (owed: Owed) => ToolMessage): Message[] {
     const stored = state.positions.has(result.id);
     if (stored && result.status !== "pending") return;
     const pause: Pause = stored ? pauseOf(result, call) : { pending: [] };
-    const own = answers.filter(({ callId }) => pause.pending.some((waiting) => waiting.call.id === callId));
+    const own = answersTo(pause, answers);
     const began = started?.has(result.id) ?? false;
     if (stored && own.length === 0 && !began) return;
     messages[turn.at + 1 + index] = fill({
