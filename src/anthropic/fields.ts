@@ -1,9 +1,9 @@
 import type { MessageCreateParamsStreaming, Tool, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
 import type { Message } from "../core/types/messages.ts";
 import type { ModelRequest, ToolSpec } from "../core/types/model.ts";
-import { nativeOf } from "../core/wire/history.ts";
-import { askForJson, unfit } from "../core/wire/schema.ts";
-import { systemOf } from "../core/wire/turns.ts";
+import { nativeOf } from "../provider/history.ts";
+import { askForJson, unfit } from "../provider/schema.ts";
+import { systemOf } from "../provider/turns.ts";
 import { fitOutput } from "./schema.ts";
 
 const budgets = { none: 0, minimal: 1024, low: 2048, medium: 8192, high: 16_384 };

@@ -2,16 +2,8 @@ import type { ContentBlockParam, ToolResultBlockParam } from "@anthropic-ai/sdk/
 import { textPart } from "../core/messages/read.ts";
 import type { FilePart, Message, Part } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
-import {
-  argumentsOf,
-  fileNote,
-  historyWriter,
-  legalId,
-  legalName,
-  nativeOf,
-  resultText,
-} from "../core/wire/history.ts";
-import { alternating, base64Of, isOpening, listed, spoken } from "../core/wire/turns.ts";
+import { argumentsOf, fileNote, historyWriter, legalId, legalName, nativeOf, resultText } from "../provider/history.ts";
+import { alternating, base64Of, isOpening, listed, spoken } from "../provider/turns.ts";
 import { PAUSED } from "./pause.ts";
 
 /** In characters of base64. A PDF shares its request's 32 MB with the rest of the conversation. */

@@ -1,6 +1,6 @@
 import type { Model } from "../core/types/model.ts";
 import { aBoolean } from "../core/util/check.ts";
-import { type AdapterOptions, adapterOptions, createModel, originOf } from "../core/wire/model.ts";
+import { type AdapterOptions, adapterOptions, createModel, originOf } from "../provider/model.ts";
 import { anthropicFields } from "./fields.ts";
 import { anthropicHistory } from "./history.ts";
 import { continuing } from "./pause.ts";

@@ -2,8 +2,8 @@ import type { Message, MessageDeltaUsage, RawMessageStreamEvent } from "@anthrop
 import type { Finish } from "../core/types/messages.ts";
 import { isString } from "../core/util/check.ts";
 import { isObject, parseJson } from "../core/util/json.ts";
-import type { Draft, OpenPart } from "../core/wire/draft.ts";
-import { providerError } from "../core/wire/errors.ts";
+import type { Draft, OpenPart } from "../provider/draft.ts";
+import { providerError } from "../provider/errors.ts";
 import { PAUSED } from "./pause.ts";
 
 type Citation = { url?: string; title?: string; document_title?: string };

@@ -1,7 +1,7 @@
 import { resolveRef } from "../core/tools/schema.ts";
 import type { JsonObject } from "../core/types/messages.ts";
 import { memo } from "../core/util/memo.ts";
-import { mapValues, narrowed, type Schema, unfit } from "../core/wire/schema.ts";
+import { mapValues, narrowed, type Schema, unfit } from "../provider/schema.ts";
 
 const keywords = /^(type|enum|const|title|description|properties|required|items|anyOf)$/;
 const formats = /^(date|time|date-time|duration|email|hostname|uri|ipv[46]|uuid)$/;

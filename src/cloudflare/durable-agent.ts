@@ -1,4 +1,4 @@
-import { check } from "../core/util/check.ts";
+import { checkOptions } from "../core/util/check.ts";
 import { checkRunner, type Runner, type RunnerOptions, runnerRules } from "../server/conversation.ts";
 import { type Keeper, openKeeper } from "./keeper.ts";
 import type { Storage } from "./storage.ts";
@@ -17,7 +17,7 @@ export type DurableAgent<Env = unknown> = new (state: { readonly storage: Storag
 export function durableAgent<App, Output, Env = unknown, Caller = unknown>(
   given: DurableAgentOptions<App, Env, Caller, Output>,
 ): DurableAgent<Env> {
-  check("the options of durableAgent()", given, runnerRules);
+  checkOptions("the options of durableAgent()", given, runnerRules);
   const options = { ...given } as unknown as Runner;
   checkRunner(options);
 

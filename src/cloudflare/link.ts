@@ -1,4 +1,4 @@
-import { demand, isFunction } from "../core/util/check.ts";
+import { assertValid, isFunction } from "../core/util/check.ts";
 import type { Command, Send } from "../server/command.ts";
 
 /** The part of a Durable Object binding that isolane uses. */
@@ -20,7 +20,7 @@ export interface Envelope {
 export const ORDER_URL = "https://isolane.invalid/order";
 
 export function checkNamespace(namespace: unknown, subject: string): void {
-  demand(subject, namespace, [
+  assertValid(subject, namespace, [
     "a Durable Object binding, such as env.CONVERSATION",
     (value) => isFunction((value as Namespace | undefined)?.idFromName),
   ]);

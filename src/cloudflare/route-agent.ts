@@ -1,4 +1,4 @@
-import { anything, check } from "../core/util/check.ts";
+import { anything, checkOptions } from "../core/util/check.ts";
 import { checkCors } from "../server/cors.ts";
 import { type GateOptions, gate, gateRules } from "../server/gate.ts";
 import { checkNamespace, type Namespace, sendOrder } from "./link.ts";
@@ -15,7 +15,7 @@ export async function routeAgent<Env = unknown, Caller = unknown>(
   options: RouteAgentOptions<Env, Caller>,
 ): Promise<Response> {
   checkNamespace(namespace, "The second argument of routeAgent()");
-  check("the options of routeAgent()", options, { ...gateRules, env: anything }, ["authorize"]);
+  checkOptions("the options of routeAgent()", options, { ...gateRules, env: anything }, ["authorize"]);
   if (options.cors !== undefined) checkCors(options.cors);
   return gate(options, request, options.env as Env, (id, command) => sendOrder(namespace, id, command));
 }

@@ -1,6 +1,6 @@
 import { AgentError, configError, messageOf } from "../core/error.ts";
 import type { FilePart, Json, TextPart } from "../core/types/messages.ts";
-import { anything, aString, check, demand, type Rules } from "../core/util/check.ts";
+import { anything, aString, assertValid, checkOptions, type Rules } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
 import type { UserInput } from "../server/command.ts";
 import { readUserInput } from "../server/input.ts";
@@ -39,7 +39,7 @@ async function ask(subject: string, namespace: Namespace, id: string, order: Ord
 
 /** Has a conversation's object start a run later, once. Resolves to its name when it is stored. */
 export async function scheduleRun(namespace: Namespace, id: string, options: ScheduleOptions): Promise<string> {
-  check("the options of scheduleRun()", options, rules, ["at"]);
+  checkOptions("the options of scheduleRun()", options, rules, ["at"]);
   const { at, caller, name = newId() } = options;
   let input: UserInput;
   try {
@@ -54,6 +54,6 @@ export async function scheduleRun(namespace: Namespace, id: string, options: Sch
 
 /** False if no run of that name is waiting for its time. */
 export async function unscheduleRun(namespace: Namespace, id: string, name: string): Promise<boolean> {
-  demand("The name given to unscheduleRun()", name, aString);
+  assertValid("The name given to unscheduleRun()", name, aString);
   return (await ask("unscheduleRun()", namespace, id, { type: "unschedule", name })) === true;
 }

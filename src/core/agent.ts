@@ -2,14 +2,14 @@ import { agentRules, aModel, defaults, mergeOptions, type Options } from "./run/
 import { start } from "./run/start.ts";
 import { streamOf } from "./run/stream.ts";
 import type { Agent, AgentOptions, RunOptions } from "./types/agent.ts";
-import { demand, orFunction } from "./util/check.ts";
+import { assertValid, orFunction } from "./util/check.ts";
 
 const own: unique symbol = Symbol.for("isolane.options");
 
 /** An agent holds options and nothing else, so one can serve any number of runs at once. */
 export function agent<App = unknown, Output = undefined>(options: AgentOptions<App, Output>): Agent<App, Output> {
   const merged = mergeOptions(defaults(), options, agentRules);
-  demand('"model" in the options', merged.model, orFunction(aModel));
+  assertValid('"model" in the options', merged.model, orFunction(aModel));
   return build(merged) as unknown as Agent<App, Output>;
 }
 
@@ -29,6 +29,6 @@ function build(options: Options): object {
 
 /** The options of an agent, for the parts of isolane that start its runs themselves. */
 export function optionsOf(value: unknown, subject: string): Options {
-  demand(subject, value, ["an agent, made by agent()", (given) => own in Object(given)]);
+  assertValid(subject, value, ["an agent, made by agent()", (given) => own in Object(given)]);
   return (value as { [own]: Options })[own];
 }

@@ -1,7 +1,7 @@
 import type { Content } from "@google/genai";
 import { aString } from "../core/util/check.ts";
-import { createEmbedder, type Embedder, type EmbedderOptions, embedderRules } from "../core/wire/embedder.ts";
-import { adapterOptions } from "../core/wire/model.ts";
+import { createEmbedder, type Embedder, type EmbedderOptions, embedderRules } from "../provider/embedder.ts";
+import { adapterOptions } from "../provider/model.ts";
 import { bareName, endpointOf } from "./endpoint.ts";
 
 export interface GeminiEmbedderOptions<App = unknown> extends EmbedderOptions<App> {

@@ -8,8 +8,8 @@ import type {
   ToolConfig,
 } from "@google/genai";
 import type { ModelRequest, Settings } from "../core/types/model.ts";
-import { askForJson } from "../core/wire/schema.ts";
-import { systemOf } from "../core/wire/turns.ts";
+import { askForJson } from "../provider/schema.ts";
+import { systemOf } from "../provider/turns.ts";
 import { fitOutput } from "./schema.ts";
 
 interface Fields {

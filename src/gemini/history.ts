@@ -2,8 +2,8 @@ import type { Part as WirePart } from "@google/genai";
 import { callsOf } from "../core/messages/read.ts";
 import type { FilePart, Message, Part, ToolMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
-import { argumentsOf, fileNote, historyWriter, legalName, nativeOf, resultText } from "../core/wire/history.ts";
-import { alternating, base64Of, isOpening, listed, spoken } from "../core/wire/turns.ts";
+import { argumentsOf, fileNote, historyWriter, legalName, nativeOf, resultText } from "../provider/history.ts";
+import { alternating, base64Of, isOpening, listed, spoken } from "../provider/turns.ts";
 
 /** What a part keeps of the one that Gemini sent. */
 export type Kept = { thoughtSignature?: string; id?: string };

@@ -1,5 +1,5 @@
 import type { Model } from "../core/types/model.ts";
-import { type AdapterOptions, adapterOptions, createModel, originOf } from "../core/wire/model.ts";
+import { type AdapterOptions, adapterOptions, createModel, originOf } from "../provider/model.ts";
 import { endpointOf } from "./endpoint.ts";
 import { geminiFields } from "./fields.ts";
 import { geminiHistory } from "./history.ts";

@@ -1,7 +1,7 @@
 import type { FunctionCall, GenerateContentResponse, PartialArg, Part as WirePart } from "@google/genai";
 import type { Finish } from "../core/types/messages.ts";
-import type { Draft, OpenPart } from "../core/wire/draft.ts";
-import { providerError } from "../core/wire/errors.ts";
+import type { Draft, OpenPart } from "../provider/draft.ts";
+import { providerError } from "../provider/errors.ts";
 import type { Kept } from "./history.ts";
 
 type Tree = Record<string, unknown>;

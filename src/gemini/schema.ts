@@ -2,7 +2,7 @@ import { resolveRef } from "../core/tools/schema.ts";
 import type { JsonObject } from "../core/types/messages.ts";
 import { isObject } from "../core/util/json.ts";
 import { memo } from "../core/util/memo.ts";
-import { mapValues, narrowed, type Schema, unfit } from "../core/wire/schema.ts";
+import { mapValues, narrowed, type Schema, unfit } from "../provider/schema.ts";
 
 const keywords =
   /^(\$defs|type|format|title|description|enum|items|prefixItems|m(in|ax)(Items|imum)|anyOf|oneOf|properties|additionalProperties|required)$/;

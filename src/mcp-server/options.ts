@@ -5,7 +5,7 @@ import { mergeTools, type ToolSet } from "../core/tools/tool.ts";
 import type { Agent, PoolOptions } from "../core/types/agent.ts";
 import type { Awaitable } from "../core/types/context.ts";
 import type { Tools } from "../core/types/tools.ts";
-import { aFunction, anObject, aString, check, isString, type Rules } from "../core/util/check.ts";
+import { aFunction, anObject, aString, checkOptions, isString, type Rules } from "../core/util/check.ts";
 import { isList } from "../core/util/json.ts";
 
 export interface McpServerOptions<App = unknown, Env = unknown, Caller = unknown>
@@ -58,7 +58,7 @@ const rules: Rules = {
 };
 
 export function readOptions(options: McpServerOptions): Served {
-  check("the options of mcpServer()", options, rules, ["name", "authorize"]);
+  checkOptions("the options of mcpServer()", options, rules, ["name", "authorize"]);
   const { name, version = "1.0.0", description, tools: own = {}, agent, authorize, app, ...rest } = options;
   const { origins = [], onError = (error) => console.error(error), ...pool } = rest;
   // Only so that a wrong middleware is refused now, and not at the first call.

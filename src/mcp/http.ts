@@ -1,7 +1,7 @@
 import { AgentError, configError, messageOf } from "../core/error.ts";
 import type { Context } from "../core/types/context.ts";
 import { noop } from "../core/util/abort.ts";
-import { aString, demand, isFunction } from "../core/util/check.ts";
+import { aString, assertValid, isFunction } from "../core/util/check.ts";
 import { plainHeaders, type Remote } from "./options.ts";
 
 /** One user's way to one server. */
@@ -36,8 +36,8 @@ export function httpFor(remote: Remote, url: URL, ctx: Context): Http {
       throw new AgentError("hook", `The token or headers function of mcp() threw: ${redact(messageOf(error))}`);
     }
     const [bearer, extra] = [given[0] ?? "", given[1] ?? {}];
-    demand("The token of mcp()", bearer, aString);
-    demand("The headers of mcp()", extra, plainHeaders);
+    assertValid("The token of mcp()", bearer, aString);
+    assertValid("The headers of mcp()", extra, plainHeaders);
     const bare = bearer.trim().replace(/^Bearer\s+/i, "");
     if (bare) secrets.add(bare);
     Object.values(extra).forEach(hide);

@@ -6,7 +6,7 @@ import {
   aFunction,
   aPositive,
   aString,
-  check,
+  checkOptions,
   isFunction,
   isString,
   orFunction,
@@ -102,7 +102,7 @@ const rules: Rules = {
 };
 
 export function readOptions(options: McpOptions): Remote {
-  check("the options of mcp()", options, rules, ["url"]);
+  checkOptions("the options of mcp()", options, rules, ["url"]);
   const { url, headers, tools, needsApproval } = options;
   return Object.freeze({
     ...limits,

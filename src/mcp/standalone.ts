@@ -2,7 +2,7 @@ import { callRules } from "../core/run/options.ts";
 import { mergeTools, specsOf } from "../core/tools/tool.ts";
 import type { CallOptions, Middleware, OptionsArgument } from "../core/types/agent.ts";
 import type { Tools } from "../core/types/tools.ts";
-import { check, demand, type Rule } from "../core/util/check.ts";
+import { assertValid, checkOptions, type Rule } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
 import { remoteOf } from "./middleware.ts";
 import { nameTools } from "./names.ts";
@@ -22,9 +22,9 @@ export async function mcpTools<App = unknown>(
   servers: Middleware<App> | readonly Middleware<App>[],
   ...[options = {} as never]: OptionsArgument<App, Pick<CallOptions<NoInfer<App>>, "app" | "signal">>
 ): Promise<McpTools<App>> {
-  check("the options of mcpTools()", options, { app: callRules.app as Rule, signal: callRules.signal as Rule });
+  checkOptions("the options of mcpTools()", options, { app: callRules.app as Rule, signal: callRules.signal as Rule });
   const remotes = new Set([servers].flat().map(remoteOf));
-  for (const remote of remotes) demand("Each server of mcpTools()", remote, ["made by mcp({ url })", Boolean]);
+  for (const remote of remotes) assertValid("Each server of mcpTools()", remote, ["made by mcp({ url })", Boolean]);
   const { app, signal = new AbortController().signal } = options;
   const ctx = Object.freeze({ runId: newId(), signal, app, session: undefined });
   const opened = Array.from(remotes, (remote) => open(remote as Remote, ctx));

@@ -3,8 +3,8 @@ import type { CompletionUsage } from "openai/resources/completions";
 import type { Usage } from "../core/types/messages.ts";
 import { isString } from "../core/util/check.ts";
 import { parseJson } from "../core/util/json.ts";
-import type { Draft, OpenPart } from "../core/wire/draft.ts";
-import { providerError } from "../core/wire/errors.ts";
+import type { Draft, OpenPart } from "../provider/draft.ts";
+import { providerError } from "../provider/errors.ts";
 
 /** OpenAI's types, with what compatible servers add. */
 type Fragment = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: object };

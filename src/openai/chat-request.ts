@@ -17,7 +17,7 @@ import {
   nativeOf,
   resultText,
   type Written,
-} from "../core/wire/history.ts";
+} from "../provider/history.ts";
 import { type Quirks, takesFile } from "./servers.ts";
 import { effortOf, isReasoningModel, offerOf, samplingOf, withSchema } from "./settings.ts";
 import { outputFormat } from "./strict.ts";

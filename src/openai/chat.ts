@@ -1,5 +1,5 @@
 import type { Model } from "../core/types/model.ts";
-import { createModel } from "../core/wire/model.ts";
+import { createModel } from "../provider/model.ts";
 import { chatReader } from "./chat-reply.ts";
 import { chatFields, chatHistory } from "./chat-request.ts";
 import { connect, type OpenAIOptions } from "./connect.ts";

@@ -1,8 +1,8 @@
 import { configError, toAgentError } from "../core/error.ts";
 import { isFunction, isString, oneOf, type Rules } from "../core/util/check.ts";
-import { type Endpoint, headersOf } from "../core/wire/endpoint.ts";
-import { providerError } from "../core/wire/errors.ts";
-import { type AdapterOptions, adapterOptions, originOf } from "../core/wire/model.ts";
+import { type Endpoint, headersOf } from "../provider/endpoint.ts";
+import { providerError } from "../provider/errors.ts";
+import { type AdapterOptions, adapterOptions, originOf } from "../provider/model.ts";
 import { OPENAI_URL, type Quirks, type Server, serverAt, servers } from "./servers.ts";
 
 /** What isolane uses of an `OpenAI` or `AzureOpenAI` client. */

@@ -1,5 +1,5 @@
 import type { CreateEmbeddingResponse, EmbeddingCreateParams } from "openai/resources/embeddings";
-import { createEmbedder, type Embedder, type EmbedderOptions, embedderRules } from "../core/wire/embedder.ts";
+import { createEmbedder, type Embedder, type EmbedderOptions, embedderRules } from "../provider/embedder.ts";
 import { connect, type ServerOptions } from "./connect.ts";
 import { servers } from "./servers.ts";
 

@@ -2,7 +2,7 @@ import { configError } from "../core/error.ts";
 import { toMessages } from "../core/messages/read.ts";
 import { notes } from "../core/messages/results.ts";
 import type { Json, Message, ToolStatus } from "../core/types/messages.ts";
-import { aList, aString, demand, isString, oneOf } from "../core/util/check.ts";
+import { aList, aString, assertValid, isString, oneOf } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
 import { isList, isObject, isShallow, parseJson } from "../core/util/json.ts";
 import type { OpenAIMessageInput, OpenAIPart } from "./messages.ts";
@@ -15,14 +15,14 @@ function toPart(part: OpenAIPart, where: string): object {
       return { type: "text", text: part.refusal };
     case "image_url": {
       const url = part.image_url?.url ?? part.image_url;
-      demand(`${where}.image_url.url`, url, aString);
+      assertValid(`${where}.image_url.url`, url, aString);
       // A remote image need not name its type. Providers go by the bytes that they fetch.
       const named = /^data:|^[^?#]*\.(png|gif|webp)($|[?#])/i.test(url);
       return { type: "file", url, mediaType: named ? undefined : "image/jpeg" };
     }
     case "input_audio": {
       const { data, format } = part.input_audio ?? {};
-      demand(`${where}.input_audio.data`, data, aString);
+      assertValid(`${where}.input_audio.data`, data, aString);
       return { type: "file", url: `data:audio/${format === "mp3" ? "mpeg" : format};base64,${data}` };
     }
     case "file": {
@@ -37,7 +37,7 @@ function toPart(part: OpenAIPart, where: string): object {
 
 function contentOf({ content }: OpenAIMessageInput, where: string): object[] {
   if (content == null || isString(content)) return content ? [{ type: "text", text: content }] : [];
-  demand(`${where}.content`, content, ["a string, null or an array of parts", isList]);
+  assertValid(`${where}.content`, content, ["a string, null or an array of parts", isList]);
   return content.map((part, at) => toPart(part, `${where}.content[${at}]`));
 }
 
@@ -49,11 +49,11 @@ function inputOf(text: unknown): Json {
 }
 
 function callsIn({ tool_calls, function_call }: OpenAIMessageInput, where: string) {
-  demand(`${where}.tool_calls`, tool_calls ?? [], aList);
+  assertValid(`${where}.tool_calls`, tool_calls ?? [], aList);
   const calls = [...(tool_calls ?? []), ...(function_call ? [{ id: newId(), function: function_call }] : [])];
   return calls.map((call: NonNullable<typeof tool_calls>[number], at) => {
     const name = (call?.function ?? call?.custom)?.name as string;
-    demand(`${where}.tool_calls[${at}].function.name`, name, aString);
+    assertValid(`${where}.tool_calls[${at}].function.name`, name, aString);
     return { type: "tool-call", id: call.id, name, input: call.custom?.input ?? inputOf(call.function?.arguments) };
   });
 }
@@ -71,7 +71,7 @@ const aRole = /* @__PURE__ */ oneOf("system", "developer", "user", "assistant", 
 
 /** Chat Completions messages as a history, one for one. What it cannot read rightly, it refuses. */
 export function fromOpenAI(messages: readonly OpenAIMessageInput[]): Message[] {
-  demand("messages", messages, aList);
+  assertValid("messages", messages, aList);
   const names = new Map<string | undefined, string>();
   /** A legacy result names its function, and has no id. */
   const legacyIds = new Map<string | undefined, string>();
@@ -80,7 +80,7 @@ export function fromOpenAI(messages: readonly OpenAIMessageInput[]): Message[] {
     const { name, refusal, audio, annotations, reasoning_content: thought } = message;
     if (audio && !audio.transcript && content.length === 0)
       throw configError(`${where} is audio that only OpenAI holds. Give its transcript as "content".`);
-    demand(`${where}.annotations`, annotations ?? [], [
+    assertValid(`${where}.annotations`, annotations ?? [], [
       "an array of objects",
       (all) => isList(all) && all.every(isObject),
     ]);
@@ -107,12 +107,12 @@ export function fromOpenAI(messages: readonly OpenAIMessageInput[]): Message[] {
 
   const converted = Array.from(messages, (message, at) => {
     const where = `messages[${at}]`;
-    demand(`${where}.role`, isObject(message as unknown) ? message.role : undefined, aRole);
+    assertValid(`${where}.role`, isObject(message as unknown) ? message.role : undefined, aRole);
     const { role, name } = message;
     const content = contentOf(message, where);
     if (role === "assistant") return reply(message, content, where);
     if (role !== "tool" && role !== "function") return { role: role === "user" ? role : "system", name, content };
-    if (role === "tool") demand(`${where}.tool_call_id`, message.tool_call_id, aString);
+    if (role === "tool") assertValid(`${where}.tool_call_id`, message.tool_call_id, aString);
     const callId = role === "tool" ? message.tool_call_id : legacyIds.get(name);
     if (callId === undefined) throw configError(`${where} answers no "function_call". Convert the two together.`);
     return { role: "tool", callId, name: names.get(callId) ?? name ?? "", status: statusOf(message.content), content };

@@ -1,7 +1,7 @@
 import type { Response } from "openai/resources/responses/responses";
 import type { ModelRequest } from "../core/types/model.ts";
-import type { Draft, OpenPart } from "../core/wire/draft.ts";
-import { providerError } from "../core/wire/errors.ts";
+import type { Draft, OpenPart } from "../provider/draft.ts";
+import { providerError } from "../provider/errors.ts";
 
 /** The fields that are read, of any kind of item. Compatible servers leave out much of what OpenAI's types promise. */
 interface Item {

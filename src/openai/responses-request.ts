@@ -18,7 +18,7 @@ import {
   legalName,
   nativeOf,
   resultText,
-} from "../core/wire/history.ts";
+} from "../provider/history.ts";
 import { type Quirks, takesFile } from "./servers.ts";
 import { effortOf, offerOf, samplingOf, withSchema } from "./settings.ts";
 import { outputFormat } from "./strict.ts";

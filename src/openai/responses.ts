@@ -1,5 +1,5 @@
 import type { Model } from "../core/types/model.ts";
-import { createModel } from "../core/wire/model.ts";
+import { createModel } from "../provider/model.ts";
 import { connect, type OpenAIOptions } from "./connect.ts";
 import { responsesReader } from "./responses-reply.ts";
 import { responsesFields, responsesHistory } from "./responses-request.ts";

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../core/types/messages.ts";
 import type { ModelRequest, Settings } from "../core/types/model.ts";
-import { askForJson, unfit } from "../core/wire/schema.ts";
+import { askForJson, unfit } from "../provider/schema.ts";
 import type { Efforts, Quirks } from "./servers.ts";
 
 /** OpenAI's reasoning models refuse `max_tokens` and `stop`, on whichever server. */

@@ -17,7 +17,7 @@ import {
   aBoolean,
   aFunction,
   aString,
-  check,
+  checkOptions,
   isFunction,
   isString,
   orFunction,
@@ -82,7 +82,7 @@ function common(operation: string, ctx: Context, provider: Provider, modelId?: s
 
 /** A middleware that traces runs, and their sub-agents, by OpenTelemetry's conventions for generative AI. */
 export function telemetry<App = unknown>(given: TelemetryOptions<App> = {}): Middleware<App> {
-  check("the options of telemetry()", given, rules);
+  checkOptions("the options of telemetry()", given, rules);
   const { tracer, name, provider, parent, recordContent = false } = given as TelemetryOptions;
 
   function open(run: Run): Traced {

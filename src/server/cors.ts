@@ -1,5 +1,5 @@
 import { configError } from "../core/error.ts";
-import { aBoolean, check, isFunction, isString, type Rules } from "../core/util/check.ts";
+import { aBoolean, checkOptions, isFunction, isString, type Rules } from "../core/util/check.ts";
 
 export interface CorsOptions {
   /** The origins whose pages may call the routes: one, a list, a test, or `"*"` for any. */
@@ -14,7 +14,7 @@ const rules: Rules = {
 };
 
 export function checkCors(cors: CorsOptions): void {
-  check('"cors"', cors, rules, ["origin"]);
+  checkOptions('"cors"', cors, rules, ["origin"]);
   if (cors.credentials && [cors.origin].flat().includes("*")) {
     throw configError(
       '"cors" with "credentials" would let any site act as your users. List the origins in place of "*".',

@@ -1,5 +1,5 @@
 import type { Store } from "../core/types/store.ts";
-import { aPositive, check, demand, isFunction, orFunction, type Rule } from "../core/util/check.ts";
+import { aPositive, assertValid, checkOptions, isFunction, orFunction, type Rule } from "../core/util/check.ts";
 import { memo } from "../core/util/memo.ts";
 import { checkRunner, openConversation, type Runner, type RunnerOptions, runnerRules } from "./conversation.ts";
 import { checkCors } from "./cors.ts";
@@ -31,7 +31,7 @@ export function handler<App, Output, Env = unknown, Caller = unknown>(
   given: HandlerOptions<App, Env, Caller, Output>,
 ): Handler<Env> {
   const rules = { ...gateRules, ...runnerRules, store: orFunction(aStore), pollMs: aPositive };
-  check("the options of handler()", given, rules, ["store", "authorize"]);
+  checkOptions("the options of handler()", given, rules, ["store", "authorize"]);
   const options = { ...given };
   const runner = options as unknown as Runner;
   checkRunner(runner);
@@ -43,7 +43,7 @@ export function handler<App, Output, Env = unknown, Caller = unknown>(
     if (typeof options.store !== "function") return options.store;
     const key = Object(env) === env ? (env as object) : options;
     const store = stores.get(key) ?? options.store(env);
-    demand('What "store" returns', store, aStore);
+    assertValid('What "store" returns', store, aStore);
     stores.set(key, store);
     return store;
   }

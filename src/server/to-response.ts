@@ -1,6 +1,6 @@
 import type { RunStream } from "../core/types/events.ts";
 import { noop, onAbort } from "../core/util/abort.ts";
-import { aFunction, aPositive, check, demand, isFunction } from "../core/util/check.ts";
+import { aFunction, aPositive, assertValid, checkOptions, isFunction } from "../core/util/check.ts";
 import type { Sent } from "../session/run/follow.ts";
 import { reporter } from "./replies.ts";
 import { eventStream } from "./sse.ts";
@@ -14,11 +14,11 @@ export interface ToResponseOptions {
 
 /** Serves one run as server-sent events. Nothing can resume it, so a reader who leaves aborts the run. */
 export function toResponse(stream: RunStream, options: ToResponseOptions = {}): Response {
-  demand("The first argument of toResponse()", stream, [
+  assertValid("The first argument of toResponse()", stream, [
     "what agent.stream() returns",
     (value) => isFunction((value as RunStream | undefined)?.abort),
   ]);
-  check("the options of toResponse()", options, { heartbeatMs: aPositive, onError: aFunction });
+  checkOptions("the options of toResponse()", options, { heartbeatMs: aPositive, onError: aFunction });
   stream.result.catch(reporter(options.onError));
 
   async function* numbered(): AsyncGenerator<Sent[], void> {

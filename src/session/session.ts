@@ -4,7 +4,7 @@ import type { Agent, OptionsArgument, RunOptions } from "../core/types/agent.ts"
 import type { RunResult, RunStream } from "../core/types/events.ts";
 import type { Answer, Input, Message, Pending, UserMessage } from "../core/types/messages.ts";
 import type { Store } from "../core/types/store.ts";
-import { anything, aPositive, check, isFunction, type Rules } from "../core/util/check.ts";
+import { anything, aPositive, checkOptions, isFunction, type Rules } from "../core/util/check.ts";
 import { checkCompaction } from "./compaction/middleware.ts";
 import type { CompactionOptions } from "./compaction/summary.ts";
 import { host, hostOf } from "./host.ts";
@@ -71,7 +71,7 @@ export function session<App, Output>(
   given: SessionOptions<NoInfer<App>>,
 ): Session<App, Output> {
   const options = optionsOf(agent, "The first argument of session()");
-  check("the options of session()", given, sessionRules, ["store"]);
+  checkOptions("the options of session()", given, sessionRules, ["store"]);
   const { store, id, pollMs = 250, compaction = {} } = given;
   if (compaction !== false) checkCompaction(compaction);
   return build({ options, store, id, pollMs, compaction: compaction && { ...compaction } }) as Session<App, Output>;

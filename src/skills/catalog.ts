@@ -2,7 +2,16 @@ import { configError } from "../core/error.ts";
 import { isFileData } from "../core/messages/file.ts";
 import type { Dynamic } from "../core/types/context.ts";
 import type { FileData } from "../core/types/messages.ts";
-import { aList, anObject, aString, check, demand, isString, orFunction, type Rule } from "../core/util/check.ts";
+import {
+  aList,
+  anObject,
+  aString,
+  assertValid,
+  checkOptions,
+  isString,
+  orFunction,
+  type Rule,
+} from "../core/util/check.ts";
 import { isObject } from "../core/util/json.ts";
 import { type Parsed, parseSkill } from "./parse.ts";
 
@@ -28,20 +37,20 @@ export function keyOf(path: string): string {
 }
 
 export function readSkills(sources: readonly SkillSource[]): Skill[] {
-  demand("The argument of skills()", sources, aList);
+  assertValid("The argument of skills()", sources, aList);
   return Array.from(sources, (given, at) => {
     const where = `skills[${at}]`;
-    demand(where, given, [
+    assertValid(where, given, [
       "the text of a SKILL.md, or { text, files }",
       (value) => isString(value) || (isObject(value) && !isFileData(value)),
     ]);
     const source = isString(given) ? { text: given } : given;
-    check(where, source, { text: aString, files: anObject }, ["text"]);
+    checkOptions(where, source, { text: aString, files: anObject }, ["text"]);
     const parsed = parseSkill(source.text, where);
     const files = new Map<string, SkillFile>();
     for (const [path, file] of source.files instanceof Map ? source.files : Object.entries(source.files ?? {})) {
       const subject = `The file "${path}" of the skill "${parsed.name}"`;
-      demand(subject, file, orFunction(aFile));
+      assertValid(subject, file, orFunction(aFile));
       if (files.has(keyOf(path))) throw configError(`${subject} is given twice. Remove one.`);
       files.set(keyOf(path), file);
     }

@@ -2,7 +2,7 @@ import { plainSchema } from "../core/compose/plain-schema.ts";
 import { tool } from "../core/tools/tool.ts";
 import type { FileData } from "../core/types/messages.ts";
 import type { Tools } from "../core/types/tools.ts";
-import { demand, isFunction, isString } from "../core/util/check.ts";
+import { assertValid, isFunction, isString } from "../core/util/check.ts";
 import { aFile, keyOf, type Skill } from "./catalog.ts";
 import { readContent } from "./content.ts";
 
@@ -36,7 +36,7 @@ export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
       const file = files.get(keyOf(input.path));
       if (file === undefined) throw `"${name}" has no file "${input.path}". Its files are: ${listed(files)}`;
       const content = (isFunction(file) ? await file(ctx) : file) as string | FileData;
-      demand(`The file "${input.path}"`, content, aFile);
+      assertValid(`The file "${input.path}"`, content, aFile);
       return isString(content) ? content : readContent(content, keyOf(input.path), name);
     },
   });

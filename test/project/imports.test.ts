@@ -5,7 +5,9 @@ import { root } from "../support/setup.ts";
 
 /** An entry may import from those before it, and from the packages beside its name. */
 const layers = {
-  core: ["eventsource-parser", "@cfworker/json-schema"],
+  core: ["@cfworker/json-schema"],
+  extension: [],
+  provider: ["eventsource-parser"],
   openai: [],
   anthropic: [],
   gemini: [],

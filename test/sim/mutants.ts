@@ -63,7 +63,7 @@ export const mutants: readonly Mutant[] = [
   {
     check: "honesty",
     name: "a cut stream passes for a whole reply",
-    file: "src/core/wire/model.ts",
+    file: "src/provider/model.ts",
     find: "if (!draft.finish)",
     put: "if (!draft.finish && draft.parts.length !== 1)",
   },

@@ -10,7 +10,7 @@ import type { Awaitable } from "../types/context.ts";
 import type { RunResult } from "../types/events.ts";
 import type { Input, Usage } from "../types/messages.ts";
 import { noop, onAbort, unlessAborted } from "../util/abort.ts";
-import { aFunction, aNumber, check, demand, isString, type Rule } from "../util/check.ts";
+import { aFunction, aNumber, assertValid, checkOptions, isString, type Rule } from "../util/check.ts";
 import { isObject } from "../util/json.ts";
 import { rateLimitBrake } from "./brake.ts";
 
@@ -65,7 +65,7 @@ export async function* batch<Item, App = unknown, Output = undefined>(
   ...[given]: Rest<BatchOptions<NoInfer<Item>, NoInfer<App>>>
 ): AsyncGenerator<BatchEntry<Item, Output>, void, undefined> {
   const base = optionsOf(agent, "The first argument of batch()");
-  demand("The items of batch()", items, anIterable);
+  assertValid("The items of batch()", items, anIterable);
   const rules = {
     concurrency: aNumber,
     signal: callRules.signal as Rule,
@@ -73,7 +73,7 @@ export async function* batch<Item, App = unknown, Output = undefined>(
     options: aFunction,
     onProgress: aFunction,
   };
-  check("the options of batch()", given ?? {}, rules);
+  checkOptions("the options of batch()", given ?? {}, rules);
   const settings = { ...given } as BatchOptions<Input>;
   const source = Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
   const total = Array.isArray(items)

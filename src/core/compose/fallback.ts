@@ -5,7 +5,7 @@ import { linkOf } from "../run/run.ts";
 import { demandPrice } from "../run/usage.ts";
 import type { Context } from "../types/context.ts";
 import type { Model, ModelRequest, Reply } from "../types/model.ts";
-import { demand } from "../util/check.ts";
+import { assertValid } from "../util/check.ts";
 
 /**
  * A model that moves to the next when one cannot serve. A run stays with the model that last served it, so it waits
@@ -13,7 +13,7 @@ import { demand } from "../util/check.ts";
  */
 export function fallback<App = unknown>(...given: readonly Model<App>[]): Model<App> {
   if (given.length === 0) throw configError("fallback() needs at least one model.");
-  for (const model of given) demand("Each argument of fallback()", model, aModel);
+  for (const model of given) assertValid("Each argument of fallback()", model, aModel);
   const models = (given as readonly Model[]).flatMap(membersOf);
   const serving = new WeakMap<Context, number>();
 

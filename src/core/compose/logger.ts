@@ -1,7 +1,7 @@
 import { callsOf, textOf } from "../messages/read.ts";
 import type { Event } from "../types/events.ts";
 import type { Message } from "../types/messages.ts";
-import { aFunction, aPositive, check } from "../util/check.ts";
+import { aFunction, aPositive, checkOptions } from "../util/check.ts";
 import { innermost } from "./progress.ts";
 
 export interface LoggerOptions {
@@ -13,7 +13,7 @@ export interface LoggerOptions {
 
 /** An `onEvent` listener that prints a run. It keeps no state, so any number of runs may share one. */
 export function logger(options: LoggerOptions = {}): (event: Event) => void {
-  check("the options of logger()", options, { write: aFunction, maxChars: aPositive });
+  checkOptions("the options of logger()", options, { write: aFunction, maxChars: aPositive });
   // As the first argument, a line would be read as a format.
   const { write = (line) => console.log("%s", line), maxChars = 1000 } = options;
   return (wrapped) => {

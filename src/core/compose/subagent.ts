@@ -10,7 +10,7 @@ import type { ToolContext } from "../types/context.ts";
 import type { Event, Progress, RunResult } from "../types/events.ts";
 import type { Json, Message, Pending } from "../types/messages.ts";
 import type { Schema, Tool } from "../types/tools.ts";
-import { aCount, check, isString } from "../util/check.ts";
+import { aCount, checkOptions, isString } from "../util/check.ts";
 import { toJson } from "../util/json.ts";
 import { type AgentRef, resolver } from "./agent-ref.ts";
 import { inherit } from "./inherit.ts";
@@ -30,7 +30,7 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
 ): Tool<Input, App> {
   const resolve = resolver(child, "The first argument of subagent()");
   const { execute: _, idempotent: __, ...rules } = toolRules;
-  check("the options of subagent()", options ?? {}, { ...rules, maxDepth: aCount(1) });
+  checkOptions("the options of subagent()", options ?? {}, { ...rules, maxDepth: aCount(1) });
   const { input, maxDepth = 4, ...rest } = options ?? {};
 
   async function execute(given: Input, ctx: ToolContext<App>): Promise<unknown> {

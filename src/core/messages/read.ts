@@ -1,6 +1,6 @@
 import { configError } from "../error.ts";
 import type { Message, Part, ToolCallPart } from "../types/messages.ts";
-import { aString, demand, isString, oneOf } from "../util/check.ts";
+import { aString, assertValid, isString, oneOf } from "../util/check.ts";
 import { newId } from "../util/id.ts";
 import { frozenJson, isList, isObject } from "../util/json.ts";
 import { isFileData, toFilePart } from "./file.ts";
@@ -60,9 +60,9 @@ function toPart(given: unknown, role: unknown, where: string, reads?: Promise<un
   if (part.type === "file") return toFilePart(part, where, reads);
   const [types, isKnown] = role === "assistant" ? aReplyPart : aPlainPart;
   if (!isKnown(part.type)) throw configError(`${where}.type must be ${types}. ${CONVERT}`);
-  if (part.type === "text" || part.type === "reasoning") demand(`${where}.text`, part.text, aString);
+  if (part.type === "text" || part.type === "reasoning") assertValid(`${where}.text`, part.text, aString);
   if (part.type !== "tool-call") return frozenJson(part) as Part;
-  demand(`${where}.name`, part.name, aString);
+  assertValid(`${where}.name`, part.name, aString);
   if (part.input === undefined && (part.args ?? part.arguments))
     throw configError(`${where} must hold its arguments in "input".`);
   return frozenJson({ ...part, id: String(part.id ?? ""), input: part.input ?? {} }) as Part;
@@ -70,32 +70,32 @@ function toPart(given: unknown, role: unknown, where: string, reads?: Promise<un
 
 export function toParts(content: unknown, role: unknown, where: string, reads?: Promise<unknown>[]): Part[] {
   if (isString(content)) return [textPart(content)];
-  demand(where, content, ["a string or an array of parts", isList]);
+  assertValid(where, content, ["a string or an array of parts", isList]);
   return [...(content as unknown[])].map((part, at) => toPart(part, role, `${where}[${at}]`, reads));
 }
 
 /** A checked, frozen copy. Fields that isolane does not know are kept. */
 export function toMessage(given: unknown, where: string, reads?: Promise<unknown>[]): Message {
   if (Sealed.has(given)) return given;
-  demand(where, given, ["a message, { role, content }", isObject]);
+  assertValid(where, given, ["a message, { role, content }", isObject]);
   const { content, ...fields } = given as Record<string, unknown>;
   // Read as they stand, these would lose their calls.
   for (const key of foreignKeys) {
     if (String(fields[key] ?? "")) throw configError(`${where} has "${key}", which isolane does not read. ${CONVERT}`);
   }
-  demand(`${where}.role`, fields.role, aRole);
+  assertValid(`${where}.role`, fields.role, aRole);
   fields.id = String(fields.id || newId());
   if (fields.role === "tool") {
-    demand(`${where}.callId`, fields.callId, aString);
+    assertValid(`${where}.callId`, fields.callId, aString);
     fields.status ??= "ok";
-    demand(`${where}.status`, fields.status, aStatus);
+    assertValid(`${where}.status`, fields.status, aStatus);
   }
   const parts = toParts(content, fields.role, `${where}.content`, reads);
   return seal({ ...frozenJson(fields), content: parts } as unknown as Message);
 }
 
 export function toMessages(list: unknown, where: string, reads?: Promise<unknown>[]): Message[] {
-  demand(where, list, ["an array of messages", isList]);
+  assertValid(where, list, ["an array of messages", isList]);
   return [...(list as unknown[])].map((message, at) =>
     Sealed.has(message) ? message : toMessage(message, `${where}[${at}]`, reads),
   );
@@ -106,7 +106,7 @@ export function readInput(input: unknown, reads?: Promise<unknown>[]): Message[]
   const list = isList(input) ? input : [input];
   if (list.length === 0 || list.some((item) => isObject(item) && "role" in item))
     return toMessages(list, "input", reads);
-  demand("input", input, [
+  assertValid("input", input, [
     "a string, parts or messages",
     (value) => isString(value) || isList(value) || isObject(value),
   ]);

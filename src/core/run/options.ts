@@ -13,8 +13,8 @@ import {
   anything,
   aPositive,
   aString,
-  check,
-  demand,
+  assertValid,
+  checkOptions,
   isFunction,
   isString,
   oneOf,
@@ -102,7 +102,7 @@ const aMiddleware: Rule = [
 
 /** Lays `given` over `base` in a new object: `tools`, `settings` and `headers` merge by key, and `middleware` appends. */
 export function mergeOptions(base: Partial<Options>, given: object, rules: Rules): Options {
-  check("the options", given, rules);
+  checkOptions("the options", given, rules);
   const merged: Record<string, unknown> = { ...base };
   for (const [key, value] of Object.entries(given)) {
     if (value !== undefined && key in agentRules) merged[key] = value;
@@ -112,15 +112,15 @@ export function mergeOptions(base: Partial<Options>, given: object, rules: Rules
   if (headers) merged.headers = Object.freeze({ ...base.headers, ...headers });
   if (output) describe(output);
   if (settings) {
-    check("settings (a provider's own go in its adapter's body)", settings, settingRules);
+    checkOptions("settings (a provider's own go in its adapter's body)", settings, settingRules);
     merged.settings = frozenJson({ ...base.settings, ...settings });
   }
   if (middleware) {
-    for (const each of middleware) demand("Each middleware", each, aMiddleware);
+    for (const each of middleware) assertValid("Each middleware", each, aMiddleware);
     merged.middleware = [...(base.middleware ?? []), ...middleware];
   }
   if (budget) {
-    check("budget", budget, { tokens: anAmount, cost: anAmount, ms: anAmount });
+    checkOptions("budget", budget, { tokens: anAmount, cost: anAmount, ms: anAmount });
     merged.budget = { ...budget };
   }
   return Object.freeze(merged) as Options;

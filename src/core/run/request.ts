@@ -5,7 +5,7 @@ import type { Awaitable, Context } from "../types/context.ts";
 import type { Message } from "../types/messages.ts";
 import type { Model, ModelRequest, Settings } from "../types/model.ts";
 import { unlessAborted } from "../util/abort.ts";
-import { aString, demand, isFunction } from "../util/check.ts";
+import { aString, assertValid, isFunction } from "../util/check.ts";
 import { aModel, type Options } from "./options.ts";
 import { outputSchema } from "./output.ts";
 import { type Preparer, prepare, type Run } from "./run.ts";
@@ -50,8 +50,8 @@ export async function buildRequest(run: Run, options: Options): Promise<ModelReq
   let { model, instructions } = options;
   if (isFunction(model)) model = (await resolve(run, model)) as Model;
   if (isFunction(instructions)) instructions = (await resolve(run, instructions)) as string;
-  demand("model", model, aModel);
-  if (instructions !== undefined) demand("instructions", instructions, aString);
+  assertValid("model", model, aModel);
+  if (instructions !== undefined) assertValid("instructions", instructions, aString);
   return Object.freeze({
     model,
     instructions: instructions?.toWellFormed(),

@@ -82,7 +82,14 @@ export interface Run {
 export function openRun(options: Options, { app, onEvent }: Omit<CallOptions<unknown>, "signal">, seams: Seams): Run {
   const controller = new AbortController();
   const linked = {} as { run: Run };
-  const ctx = Object.freeze({ runId: newId(), signal: controller.signal, app, session: seams.session, [link]: linked });
+  const scope = {
+    state<T>(key: object, create: () => T): T {
+      if (!run.resolved.has(key)) run.resolved.set(key, create());
+      return run.resolved.get(key) as T;
+    },
+  };
+  const { signal } = controller;
+  const ctx = Object.freeze({ runId: newId(), signal, app, session: seams.session, scope, [link]: linked });
   const backlog: Event[] = [];
   let delivering: Promise<void> | undefined;
   let busy = false;

@@ -7,7 +7,7 @@ import type { RunOptions } from "../types/agent.ts";
 import type { Outcome, Progress, RunResult } from "../types/events.ts";
 import type { Message, MessageInput, ToolMessage } from "../types/messages.ts";
 import { after, noop } from "../util/abort.ts";
-import { demand } from "../util/check.ts";
+import { assertValid } from "../util/check.ts";
 import { isList, isObject } from "../util/json.ts";
 import { loop } from "./loop.ts";
 import { adopt, chain } from "./middleware.ts";
@@ -121,7 +121,7 @@ export function start(base: Options, input: unknown, given: RunOptions | undefin
       run.ctx,
       enter,
     )(run.messages);
-    demand("A run middleware's result", result, [
+    assertValid("A run middleware's result", result, [
       "the result of next()",
       (value) => isList((value as RunResult)?.messages),
     ]);

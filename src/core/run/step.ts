@@ -4,7 +4,7 @@ import { repair } from "../messages/repair.ts";
 import type { AssistantMessage, Part } from "../types/messages.ts";
 import type { ModelRequest, Piece, Reply } from "../types/model.ts";
 import { onAbort, unlessAborted } from "../util/abort.ts";
-import { anObject, demand, oneOf } from "../util/check.ts";
+import { anObject, assertValid, oneOf } from "../util/check.ts";
 import { newId } from "../util/id.ts";
 import { isList } from "../util/json.ts";
 import { withRetries } from "./attempt.ts";
@@ -73,7 +73,7 @@ export async function step(run: Run, options: Options): Promise<void> {
   function toReply(given: Reply): AssistantMessage {
     const calling = isList(given?.content) && given.content.some((part) => (part as Part)?.type === "tool-call");
     let finish = given?.finish || "stop";
-    demand("The reply's finish", finish, aFinish);
+    assertValid("The reply's finish", finish, aFinish);
     if (finish === "stop" || finish === "tool-calls") finish = calling ? "tool-calls" : "stop";
     return toMessage({ ...given, id, role: "assistant", finish }, "The model's reply") as AssistantMessage;
   }
@@ -86,7 +86,7 @@ export async function step(run: Run, options: Options): Promise<void> {
   async function ask(changed: ModelRequest): Promise<AssistantMessage> {
     if (!open || signal.aborted)
       throw signal.reason ?? configError("A model middleware called next() after it returned.");
-    demand("The argument of a model middleware's next()", changed, anObject);
+    assertValid("The argument of a model middleware's next()", changed, anObject);
     if (draft.shown) emit({ type: "retry", error: { code: "hook", message: "A middleware asked again." }, delayMs: 0 });
     const wanted = { ...request, ...changed };
     if (wanted.messages !== request.messages) wanted.messages = Object.freeze(repair(wanted.messages));

@@ -6,20 +6,24 @@ import type { Run } from "./run.ts";
 
 /** A count that is no number would spoil every sum, and so switch the budgets off. It counts as unreported. */
 export function soundUsage(usage: Usage | undefined): Usage | undefined {
-  const { input, output, cachedInput = 0, reasoning = 0, cost = 0 } = usage ?? {};
-  return [input, output, cachedInput, reasoning, cost].every(Number.isFinite) ? usage : undefined;
+  const { input, output, cachedInput = 0, cacheWrite = 0, reasoning = 0, cost = 0 } = usage ?? {};
+  return [input, output, cachedInput, cacheWrite, reasoning, cost].every(Number.isFinite) ? usage : undefined;
 }
 
 export function priced(usage: Usage | undefined, price: Price | undefined): Usage | undefined {
   if (!usage || !price || usage.cost !== undefined) return usage;
   const cached = Math.min(usage.cachedInput ?? 0, usage.input);
-  const input = (usage.input - cached) * price.input + cached * (price.cachedInput ?? price.input);
+  const written = Math.min(usage.cacheWrite ?? 0, usage.input - cached);
+  const input =
+    (usage.input - cached - written) * price.input +
+    cached * (price.cachedInput ?? price.input) +
+    written * (price.cacheWrite ?? price.input);
   return { ...usage, cost: (input + usage.output * price.output) / 1e6 };
 }
 
 export function addUsage(total: Usage | undefined, more: Usage): Usage {
   const sum: { -readonly [Key in keyof Usage]: Usage[Key] } = { input: 0, output: 0, ...total };
-  for (const key of ["input", "output", "cachedInput", "reasoning", "cost"] as const) {
+  for (const key of ["input", "output", "cachedInput", "cacheWrite", "reasoning", "cost"] as const) {
     if (more[key] !== undefined) sum[key] = (sum[key] ?? 0) + more[key];
   }
   // A sum with an unknown term is unknown.

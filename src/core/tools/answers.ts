@@ -2,7 +2,7 @@ import { configError } from "../error.ts";
 import { isFileData } from "../messages/file.ts";
 import { toParts } from "../messages/read.ts";
 import type { Answer, Pending } from "../types/messages.ts";
-import { aBoolean, aList, anything, aString, check, demand, type Rules } from "../util/check.ts";
+import { aBoolean, aList, anything, aString, assertValid, checkOptions, type Rules } from "../util/check.ts";
 import { frozenJson, toJson } from "../util/json.ts";
 import { resultBrand, type ToolResult, toolResult } from "./tool.ts";
 
@@ -10,10 +10,10 @@ const answerRules: Rules = { callId: aString, approved: aBoolean, input: anythin
 
 /** Checked copies. One wrong answer refuses them all, so that nothing runs on half of a decision. */
 export function readAnswers(given: unknown, pending: readonly Pending[], reads?: Promise<unknown>[]): Answer[] {
-  demand("answers", given, aList);
+  assertValid("answers", given, aList);
   const answers = new Map<string, Answer>();
   for (const answer of given as Answer[]) {
-    check("an answer", answer, answerRules, ["callId"]);
+    checkOptions("an answer", answer, answerRules, ["callId"]);
     const { callId, approved, result } = answer as { callId: string; approved?: boolean; result?: unknown };
     const waiting = pending.find(({ call }) => call.id === callId);
     if (!waiting) {

@@ -8,7 +8,7 @@ import type { ToolContext } from "../types/context.ts";
 import type { Answer, Json, Message, Pending, ToolCall, ToolMessage, ToolStatus } from "../types/messages.ts";
 import type { SomeTool } from "../types/tools.ts";
 import { after, type Cancel } from "../util/abort.ts";
-import { anObject, demand, isString } from "../util/check.ts";
+import { anObject, assertValid, isString } from "../util/check.ts";
 import { frozenJson, MAX_INPUT_DEPTH, parseJson, toJson } from "../util/json.ts";
 import { cap, type Result, readReturned, toResult } from "./returned.ts";
 import { explain } from "./schema.ts";
@@ -97,7 +97,7 @@ export async function runCall(run: Run, options: Options, job: Job): Promise<Too
     const call = Object.freeze({ id, name, input: edited === undefined ? job.call.input : edited });
     const given = await chain(options.middleware, "tool", run.ctx, inner)(call);
     const subject = "A tool middleware's result";
-    demand(subject, given, anObject);
+    assertValid(subject, given, anObject);
     if (given === own) return given;
     // A rewrite keeps what it does not name, so that it neither hides a failure nor loses a pause.
     const identity = { id: job.id, role: "tool", callId: id, name };

@@ -1,7 +1,7 @@
 import { type OutputUnit, type SchemaDraft, Validator } from "@cfworker/json-schema";
 import { configError, messageOf } from "../error.ts";
 import type { Issue, Schema } from "../types/tools.ts";
-import { anObject, demand } from "../util/check.ts";
+import { anObject, assertValid } from "../util/check.ts";
 import { isObject, toJson } from "../util/json.ts";
 import { aSchema } from "./schema.ts";
 
@@ -10,8 +10,8 @@ import { aSchema } from "./schema.ts";
  * cannot describe itself does the checking and gives the type.
  */
 export function jsonSchema<T = Record<string, unknown>>(plain: object, validator?: Schema<T>): Schema<T> {
-  demand("The argument of jsonSchema()", plain, anObject);
-  if (validator) demand("The second argument of jsonSchema()", validator, aSchema);
+  assertValid("The argument of jsonSchema()", plain, anObject);
+  if (validator) assertValid("The second argument of jsonSchema()", validator, aSchema);
   const own = toJson(plain);
   const validate = validator ? (value: unknown) => validator["~standard"].validate(value) : compile<T>(toJson(own));
   const standard = { version: 1, vendor: "isolane", validate, jsonSchema: { input: () => own, output: () => own } };

@@ -4,7 +4,7 @@ import { follow, openRun } from "../run/run.ts";
 import type { CallOptions, OptionsArgument, PoolOptions } from "../types/agent.ts";
 import type { Answer, Json, Pending, ToolCall, ToolMessage } from "../types/messages.ts";
 import type { Tools } from "../types/tools.ts";
-import { aList, anObject, aString, demand } from "../util/check.ts";
+import { aList, anObject, aString, assertValid } from "../util/check.ts";
 import { deepFreeze, toJson } from "../util/json.ts";
 import { readAnswers } from "./answers.ts";
 import type { Job } from "./call.ts";
@@ -25,11 +25,11 @@ export async function runTools<App = unknown>(
   tools: Tools<App>,
   ...[given]: OptionsArgument<App, RunToolsOptions<NoInfer<App>>>
 ): Promise<ToolMessage[]> {
-  demand("The calls of runTools()", calls, aList);
-  demand("The tools of runTools()", tools, anObject);
+  assertValid("The calls of runTools()", calls, aList);
+  assertValid("The tools of runTools()", tools, anObject);
   const { answers: givenAnswers = [], ...rest }: RunToolsOptions = (given ?? {}) as RunToolsOptions;
   const options = mergeOptions(defaults(), { ...rest, tools }, { ...poolRules, ...callRules, tools: anObject });
-  demand("answers", givenAnswers, aList);
+  assertValid("answers", givenAnswers, aList);
   const copies = Array.from(calls, readCall);
   const waiting = copies.map((call): Pending => {
     const tool = options.tools[call.name];
@@ -56,9 +56,9 @@ export async function runTools<App = unknown>(
 }
 
 function readCall(call: Readonly<{ id: string; name: string; input: unknown }>, at: number): ToolCall {
-  demand(`calls[${at}]`, call, anObject);
-  demand(`calls[${at}].id`, call.id, aString);
-  demand(`calls[${at}].name`, call.name, aString);
+  assertValid(`calls[${at}]`, call, anObject);
+  assertValid(`calls[${at}].id`, call.id, aString);
+  assertValid(`calls[${at}].name`, call.name, aString);
   let input: Json;
   try {
     input = deepFreeze(toJson(call.input ?? {}));

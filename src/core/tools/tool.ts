@@ -2,7 +2,16 @@ import { configError } from "../error.ts";
 import type { ContentInput } from "../types/messages.ts";
 import type { ToolSpec } from "../types/model.ts";
 import type { SomeTool, Tool, Tools } from "../types/tools.ts";
-import { aBoolean, aFunction, aPositive, aString, check, isFunction, orFunction, type Rules } from "../util/check.ts";
+import {
+  aBoolean,
+  aFunction,
+  aPositive,
+  aString,
+  checkOptions,
+  isFunction,
+  orFunction,
+  type Rules,
+} from "../util/check.ts";
 import { memo } from "../util/memo.ts";
 import { aSchema, describe } from "./schema.ts";
 
@@ -23,7 +32,7 @@ function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
       `Make ${subject} with tool(), or from an agent with subagent(). mcp() and skills() go in middleware.`,
     );
   }
-  check(subject, definition, toolRules, ["input"]);
+  checkOptions(subject, definition, toolRules, ["input"]);
   if (describe(definition.input).type !== "object") {
     throw configError(`"input" in ${subject} must describe an object. Wrap it: z.object({ value: … }).`);
   }

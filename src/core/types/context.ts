@@ -9,6 +9,13 @@ export interface Context<App = unknown> {
   readonly app: App;
   /** Set when the run belongs to a session. */
   readonly session: { readonly id: string } | undefined;
+  /** What an extension can do with the run. Absent only from a context that was made by hand. */
+  readonly scope?: RunScope;
+}
+
+export interface RunScope {
+  /** This run's value for `key`, which `create` makes the first time. */
+  state<T>(key: object, create: () => T): T;
 }
 
 export interface ToolContext<App = unknown> extends Context<App> {

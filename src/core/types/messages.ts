@@ -24,6 +24,8 @@ export type Usage = Readonly<{
   input: number;
   output: number;
   cachedInput?: number;
+  /** Of `input`, the tokens that were written to the provider's cache. */
+  cacheWrite?: number;
   reasoning?: number;
   cost?: number;
 }>;
@@ -40,7 +42,16 @@ export type AssistantMessage = Readonly<{
   finish?: Finish;
   usage?: Usage;
   native?: Native;
+  /** The files that this reply's request left out. */
+  omitted?: readonly OmittedFile[];
+  /** The request's tuning fields that the provider refused, and that were left out on a further try. */
+  unsupported?: readonly string[];
+  /** The tokens in and out of the reply's last request, where it took several and `usage` is their sum. */
+  contextTokens?: number;
 }>;
+
+/** A file that did not reach the model, and the message that holds it. */
+export type OmittedFile = Readonly<{ messageId: string; name?: string; reason: string }>;
 
 export type ToolMessage = Readonly<{
   id: string;

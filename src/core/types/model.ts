@@ -56,6 +56,7 @@ export interface Price {
   readonly input: number;
   readonly output: number;
   readonly cachedInput?: number;
+  readonly cacheWrite?: number;
 }
 
 export interface Model<App = unknown> {

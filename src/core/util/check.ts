@@ -32,20 +32,36 @@ export function orFunction([expected, test]: Rule): Rule {
 }
 
 /** The error names the value's kind and never its text, which may be a key. */
-export function demand(subject: string, value: unknown, [expected, test]: Rule): void {
+export function assertValid(subject: string, value: unknown, [expected, test]: Rule): void {
   if (test(value)) return;
   const got = isList(value) ? "array" : value == null || typeof value === "number" ? value : typeof value;
   throw configError(`${subject} must be ${expected} (got ${got}).`);
 }
 
 /** Refuses unknown keys too, since a misspelt option would otherwise do nothing in silence. */
-export function check(subject: string, values: unknown, rules: Rules, required: readonly string[] = []): void {
-  demand(subject, values, anObject);
+export function checkOptions(subject: string, values: unknown, rules: Rules, required: readonly string[] = []): void {
+  assertValid(subject, values, anObject);
   const given = values as Record<string, unknown>;
   for (const key of [...Object.keys(given).filter((key) => given[key] !== undefined), ...required]) {
     if (!Object.hasOwn(rules, key)) {
       throw configError(`Unknown key "${key}" in ${subject}. Use one of: ${Object.keys(rules).join(", ")}.`);
     }
-    demand(`"${key}" in ${subject}`, given[key], rules[key] as Rule);
+    assertValid(`"${key}" in ${subject}`, given[key], rules[key] as Rule);
   }
 }
+
+/** The common rules, for `checkOptions` and `assertValid`. */
+export const rules = {
+  any: anything,
+  array: aList,
+  boolean: aBoolean,
+  function: aFunction,
+  nonNegative: anAmount,
+  number: aNumber,
+  object: anObject,
+  positive: aPositive,
+  string: aString,
+  integer: aCount,
+  oneOf,
+  orFunction,
+} as const;

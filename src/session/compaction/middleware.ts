@@ -4,7 +4,7 @@ import type { Middleware } from "../../core/types/agent.ts";
 import type { Context } from "../../core/types/context.ts";
 import type { AssistantMessage, Message } from "../../core/types/messages.ts";
 import type { ModelRequest } from "../../core/types/model.ts";
-import { aString, check } from "../../core/util/check.ts";
+import { aString, checkOptions } from "../../core/util/check.ts";
 import { shrink } from "./shrink.ts";
 import type { CompactionOptions } from "./summary.ts";
 import { type Compacted, estimate, positionOf, tokensIn, view } from "./view.ts";
@@ -12,7 +12,7 @@ import { type Compacted, estimate, positionOf, tokensIn, view } from "./view.ts"
 const MAX_OVERFLOWS = 3;
 
 export function checkCompaction(options: unknown): void {
-  check("the compaction options", options, { model: aModel, instructions: aString });
+  checkOptions("the compaction options", options, { model: aModel, instructions: aString });
 }
 
 /** The tokens that the provider counted for the last reply, and an estimate of what followed. */

@@ -2,7 +2,7 @@ import { messageOf } from "../../core/error.ts";
 import { type ToolResult, toolResult } from "../../core/tools/tool.ts";
 import type { Failure, Limit, Status } from "../../core/types/events.ts";
 import type { Answer, Json, Message, Usage } from "../../core/types/messages.ts";
-import { aList, anObject, aString, demand, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
+import { aList, anObject, aString, assertValid, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
 import type { Compacted } from "../compaction/view.ts";
 import { storedMessage } from "./stored-message.ts";
 
@@ -72,28 +72,28 @@ export function readEntry(given: unknown): Stamped | string {
     return `was written in format version ${entry.v}, and this release reads up to ${FORMAT_VERSION}. Upgrade isolane.`;
   }
   try {
-    demand("it", entry, anObject);
-    demand('"v"', entry.v, aVersion);
-    demand('"id"', entry.id, aString);
-    demand('"type"', entry.type, aType);
+    assertValid("it", entry, anObject);
+    assertValid('"v"', entry.v, aVersion);
+    assertValid('"id"', entry.id, aString);
+    assertValid('"type"', entry.type, aType);
     const rules = required[entry.type];
     for (const key of Object.keys(rules)) {
       const rule = rules[key] as Rule;
       const [, fits] = rule;
       // Tested first, so that a sound entry does not pay for the words of an error.
-      if (!fits(entry[key as "id"])) demand(`"${key}"`, entry[key as "id"], rule);
+      if (!fits(entry[key as "id"])) assertValid(`"${key}"`, entry[key as "id"], rule);
     }
     if (entry.type === "run") {
-      demand('"allow"', entry.allow ?? [], aList);
-      demand('"answers"', entry.answers ?? [], aList);
-      for (const answer of entry.answers ?? []) demand("an answer's callId", answer?.callId, aString);
+      assertValid('"allow"', entry.allow ?? [], aList);
+      assertValid('"answers"', entry.answers ?? [], aList);
+      for (const answer of entry.answers ?? []) assertValid("an answer's callId", answer?.callId, aString);
     }
     if (entry.type === "compact") {
       const { at, summary = "", from = "", shortened = "" } = entry.compacted;
-      for (const field of [at, summary, from, shortened]) demand('each field of "compacted"', field, aString);
+      for (const field of [at, summary, from, shortened]) assertValid('each field of "compacted"', field, aString);
     }
     if (!("message" in entry)) return entry;
-    demand('"message.id"', entry.message.id, aString);
+    assertValid('"message.id"', entry.message.id, aString);
     return { ...entry, message: storedMessage(entry.message) };
   } catch (error) {
     return `is damaged: ${messageOf(error)}`;

@@ -4,16 +4,16 @@ import { toParts } from "../../core/messages/read.ts";
 import { readAnswers } from "../../core/tools/answers.ts";
 import { resultBrand, type ToolResult, toolResult } from "../../core/tools/tool.ts";
 import type { Pending } from "../../core/types/messages.ts";
-import { aBoolean, aList, anObject, demand } from "../../core/util/check.ts";
+import { aBoolean, aList, anObject, assertValid } from "../../core/util/check.ts";
 import { toJson } from "../../core/util/json.ts";
 import { fromStored, type StoredAnswer } from "../log/entries.ts";
 
 /** JSON copies of the caller's answers. Files in a result are complete once `reads` are. */
 export function toStored(given: unknown, reads: Promise<unknown>[]): StoredAnswer[] {
-  demand("answers", given, aList);
+  assertValid("answers", given, aList);
   return (given as Record<string, unknown>[]).map((answer) => {
-    demand("An answer", answer, anObject);
-    demand('"always" in an answer', answer.always ?? false, aBoolean);
+    assertValid("An answer", answer, anObject);
+    assertValid('"always" in an answer', answer.always ?? false, aBoolean);
     if (answer.always && answer.approved !== true) throw configError('"always" goes only with approved: true.');
     const { result: given, rich: _, ...rest } = answer;
     const result = isFileData(given) ? toolResult({ content: [given] }) : given;

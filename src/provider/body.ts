@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
-import { AgentError, toAgentError } from "../error.ts";
-import { noop } from "../util/abort.ts";
-import { isObject, parseJson } from "../util/json.ts";
+import { AgentError, toAgentError } from "../core/error.ts";
+import { noop } from "../core/util/abort.ts";
+import { isObject, parseJson } from "../core/util/json.ts";
 import { providerError } from "./errors.ts";
 
 const MAX_EVENT_CHARS = 2 ** 24;

@@ -1,6 +1,6 @@
-import { configError, toAgentError } from "../error.ts";
-import type { Context, Dynamic } from "../types/context.ts";
-import { isFunction } from "../util/check.ts";
+import { configError, toAgentError } from "../core/error.ts";
+import type { Context, Dynamic } from "../core/types/context.ts";
+import { isFunction } from "../core/util/check.ts";
 
 export interface EndpointOptions<App = unknown> {
   /** A server of your own may need none. */

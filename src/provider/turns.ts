@@ -1,6 +1,6 @@
-import { textOf } from "../messages/read.ts";
-import type { FilePart, Message } from "../types/messages.ts";
-import type { ModelRequest } from "../types/model.ts";
+import { textOf } from "../core/messages/read.ts";
+import type { FilePart, Message } from "../core/types/messages.ts";
+import type { ModelRequest } from "../core/types/model.ts";
 import type { Written } from "./history.ts";
 
 // What Anthropic's and Gemini's protocols share: a system prompt apart from the history, and turns that alternate.

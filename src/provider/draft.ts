@@ -1,8 +1,8 @@
-import type { Finish, Json, Part, Usage } from "../types/messages.ts";
-import type { Piece, Reply } from "../types/model.ts";
-import { isString } from "../util/check.ts";
-import { newId } from "../util/id.ts";
-import { isShallow, parseJson } from "../util/json.ts";
+import type { Finish, Json, Part, Usage } from "../core/types/messages.ts";
+import type { Piece, Reply } from "../core/types/model.ts";
+import { isString } from "../core/util/check.ts";
+import { newId } from "../core/util/id.ts";
+import { isShallow, parseJson } from "../core/util/json.ts";
 import { tooLarge } from "./body.ts";
 
 const MAX_ARGUMENT_CHARS = 2 ** 23;

@@ -1,5 +1,5 @@
-import { type AgentError, configError } from "../error.ts";
-import type { Json, JsonObject } from "../types/messages.ts";
+import { type AgentError, configError } from "../core/error.ts";
+import type { Json, JsonObject } from "../core/types/messages.ts";
 
 // What the adapters share in fitting a JSON Schema to a provider's dialect.
 

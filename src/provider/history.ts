@@ -1,5 +1,5 @@
-import { textOf, textPart } from "../messages/read.ts";
-import { link, type Run } from "../run/run.ts";
+import { textOf, textPart } from "../core/messages/read.ts";
+import { link, type Run } from "../core/run/run.ts";
 import type {
   AssistantMessage,
   FilePart,
@@ -8,9 +8,9 @@ import type {
   Part,
   ToolCallPart,
   ToolMessage,
-} from "../types/messages.ts";
-import type { ModelRequest } from "../types/model.ts";
-import { isObject } from "../util/json.ts";
+} from "../core/types/messages.ts";
+import type { ModelRequest } from "../core/types/model.ts";
+import { isObject } from "../core/util/json.ts";
 
 /** Nine alphanumerics, which every provider takes as an id. The same text always gives the same nine. */
 export function digest(text: string): string {

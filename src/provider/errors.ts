@@ -1,6 +1,6 @@
-import { AgentError, type ErrorCode } from "../error.ts";
-import { isString } from "../util/check.ts";
-import { isList, isObject, parseJson } from "../util/json.ts";
+import { AgentError, type ErrorCode } from "../core/error.ts";
+import { isString } from "../core/util/check.ts";
+import { isList, isObject, parseJson } from "../core/util/json.ts";
 
 /**
  * Tried in order on "STATUS CODES… WORDS". An error inside a stream may have no status. The rest of a body is not

@@ -1,7 +1,7 @@
-import { AgentError, toAgentError } from "../error.ts";
-import type { Dynamic } from "../types/context.ts";
-import type { Message } from "../types/messages.ts";
-import type { Model, ModelRequest, Piece, Price, Reply } from "../types/model.ts";
+import { AgentError, toAgentError } from "../core/error.ts";
+import type { Dynamic } from "../core/types/context.ts";
+import type { Message } from "../core/types/messages.ts";
+import type { Model, ModelRequest, Piece, Price, Reply } from "../core/types/model.ts";
 import {
   aFunction,
   aList,
@@ -9,13 +9,13 @@ import {
   anObject,
   aPositive,
   aString,
-  check,
-  demand,
+  assertValid,
+  checkOptions,
   isString,
   orFunction,
   type Rules,
-} from "../util/check.ts";
-import { isObject, toJson } from "../util/json.ts";
+} from "../core/util/check.ts";
+import { isObject, toJson } from "../core/util/json.ts";
 import { readBody } from "./body.ts";
 import { type Draft, newDraft, replyOf } from "./draft.ts";
 import { type Endpoint, type EndpointOptions, post, type Resolved, resolveOptions } from "./endpoint.ts";
@@ -64,10 +64,13 @@ export function adapterOptions<Options extends AdapterOptions<never>>(
   given: Options,
   own?: Rules,
 ): Options {
-  demand("The model's name", name, ['a string, such as "gpt-5"', (value) => isString(value) && value !== ""]);
-  check("the adapter's options", given, { ...adapterRules, ...own });
+  assertValid("The model's name", name, ['a string, such as "gpt-5"', (value) => isString(value) && value !== ""]);
+  checkOptions("the adapter's options", given, { ...adapterRules, ...own });
   if (given.price && !own?.price)
-    check("price", given.price, { input: anAmount, output: anAmount, cachedInput: anAmount }, ["input", "output"]);
+    checkOptions("price", given.price, { input: anAmount, output: anAmount, cachedInput: anAmount }, [
+      "input",
+      "output",
+    ]);
   const { body, headers, providerTools, price } = given;
   // A copy leaves out the options that are functions, which stay as they were given.
   return { ...given, ...toJson({ headers, providerTools, price }), body: merge({}, body) };

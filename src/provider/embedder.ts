@@ -1,11 +1,20 @@
-import { AgentError, configError, toAgentError } from "../error.ts";
-import type { Context } from "../types/context.ts";
-import type { Usage } from "../types/messages.ts";
-import { after, noop, onAbort, unlessAborted } from "../util/abort.ts";
-import { aCount, anAmount, anything, aPositive, check, demand, isString, type Rules } from "../util/check.ts";
-import { newId } from "../util/id.ts";
-import { isList } from "../util/json.ts";
-import { retrying } from "../util/retry.ts";
+import { AgentError, configError, toAgentError } from "../core/error.ts";
+import type { Context } from "../core/types/context.ts";
+import type { Usage } from "../core/types/messages.ts";
+import { after, noop, onAbort, unlessAborted } from "../core/util/abort.ts";
+import {
+  aCount,
+  anAmount,
+  anything,
+  aPositive,
+  assertValid,
+  checkOptions,
+  isString,
+  type Rules,
+} from "../core/util/check.ts";
+import { newId } from "../core/util/id.ts";
+import { isList } from "../core/util/json.ts";
+import { retrying } from "../core/util/retry.ts";
 import { readBody } from "./body.ts";
 import { type Endpoint, post, resolveOptions } from "./endpoint.ts";
 import { providerError, redacted } from "./errors.ts";
@@ -123,8 +132,8 @@ export function createEmbedder(id: string, options: EmbedderOptions, protocol: E
   }
 
   const embed: Embedder["embed"] = async (texts, given = {}) => {
-    demand("texts", texts, ["an array of strings", isList]);
-    check("embed's options", given, {
+    assertValid("texts", texts, ["an array of strings", isList]);
+    checkOptions("embed's options", given, {
       signal: ["an AbortSignal", (value) => typeof (value as AbortSignal)?.aborted === "boolean"],
       app: anything,
     });

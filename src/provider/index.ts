@@ -1,0 +1,1 @@
+export { type AdapterOptions, createModel } from "./model.ts";
