@@ -1,5 +1,5 @@
 import { textOf, textPart } from "../core/messages/read.ts";
-import { link, type Run } from "../core/run/run.ts";
+import type { Context } from "../core/types/context.ts";
 import type {
   AssistantMessage,
   FilePart,
@@ -69,13 +69,11 @@ export const commaJoin = (list: string, item: string): string => (list && item ?
  */
 export function historyWriter(
   add: (written: Written, message: Message, results: ToolMessage[]) => void,
-): (request: Pick<ModelRequest, "messages"> & { readonly context?: object }) => Written {
+): (request: Pick<ModelRequest, "messages"> & { readonly context?: Pick<Context, "scope"> }) => Written {
   return function write({ messages, context }) {
     // A model may be called by hand, outside any run.
-    const kept = (context as { [link]?: { run: Run } } | undefined)?.[link]?.run.resolved;
-    const known = (kept?.get(write) ?? [[], [{ json: "" }]]) as [Message[], Written[]];
-    const [sent, marks] = known;
-    kept?.set(write, known);
+    const create = (): [Message[], Written[]] => [[], [{ json: "" }]];
+    const [sent, marks] = context?.scope?.state(write, create) ?? create();
     let at = 0;
     while (at < sent.length && sent[at] === messages[at]) at++;
     while (at > 0 && (!marks[at] || messages[at]?.role === "tool")) at--;
