@@ -1,1 +1,2 @@
+export * from "./history-exports.ts";
 export { type AdapterOptions, createModel } from "./model.ts";

@@ -1,6 +1,5 @@
 import { AgentError, toAgentError } from "../core/error.ts";
 import type { Dynamic } from "../core/types/context.ts";
-import type { Message } from "../core/types/messages.ts";
 import type { Model, ModelRequest, Piece, Price, Reply } from "../core/types/model.ts";
 import {
   aFunction,
@@ -20,7 +19,8 @@ import { readBody } from "./body.ts";
 import { type Draft, newDraft, replyOf } from "./draft.ts";
 import { type Endpoint, type EndpointOptions, post, type Resolved, resolveOptions } from "./endpoint.ts";
 import { providerError, redacted } from "./errors.ts";
-import { digest, type Omitted, withoutRefused } from "./history.ts";
+import { digest } from "./history.ts";
+import { type HistoryRecovery, historyRecovery } from "./recovery.ts";
 
 export interface AdapterOptions<App = unknown> extends EndpointOptions<App> {
   /** The provider's own fields, merged into each request's body. `undefined` takes a field out. */
@@ -93,21 +93,9 @@ export function withBody(fields: object, { body }: Resolved): string {
   return JSON.stringify(body ? toJson(merge(fields, body)) : fields);
 }
 
-/** What a refusal blames, if the request holds any of it. */
-function blamed({ code, message }: AgentError, messages: readonly Message[], origin: string): Omitted | undefined {
-  if (code !== "bad-request") return undefined;
-  const parts = messages.flatMap(({ content }) => content);
-  const signed = parts.some(({ native }) => native?.origin === origin);
-  const aboutNative =
-    /signature|thinking|reasoning(?!.effort)|encrypted|not persisted|duplicate item|input\[\d+]\.\w+'/i;
-  if (signed && aboutNative.test(message)) return "native";
-  const aboutFiles = /image|\bfile|pdf|document|media|mime|multimodal|download|base64|input text|answered 413/i;
-  return aboutFiles.test(message) && parts.some(({ type }) => type === "file") ? "files" : undefined;
-}
-
 export function createModel(id: string, options: AdapterOptions, origin: string, protocol: Protocol): Model {
-  async function ask(given: ModelRequest, emit: (piece: Piece) => void, omitted: readonly Omitted[]): Promise<Reply> {
-    const request = { ...given, messages: withoutRefused(given.messages, origin, omitted) };
+  async function ask(given: ModelRequest, emit: (piece: Piece) => void, recovery: HistoryRecovery): Promise<Reply> {
+    const request = recovery.prepare(given);
     const secrets: string[] = [];
     const draft = newDraft(emit);
     try {
@@ -140,14 +128,12 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
         throw plain
           ? providerError(plain, response)
           : new AgentError("network", "The reply was cut off before its end.");
-      const reply = replyOf(draft, origin);
-      return omitted.length > 0 ? { ...reply, native: { origin, data: omitted } } : reply;
+      return recovery.annotate(replyOf(draft, origin));
     } catch (thrown) {
       request.signal.throwIfAborted();
       const error = toAgentError(thrown, "provider", "Reading the reply");
       // Once the model has begun to write, the history was not the trouble, and a second reply would double the text.
-      const culprit = !draft.parts.some(({ text }) => text) && blamed(error, request.messages, origin);
-      if (culprit) return ask(given, emit, [...omitted, culprit]);
+      if (!draft.parts.some(({ text }) => text) && recovery.recover(error, request)) return ask(given, emit, recovery);
       throw redacted(error, secrets);
     }
   }
@@ -156,6 +142,6 @@ export function createModel(id: string, options: AdapterOptions, origin: string,
     id,
     price,
     contextWindow,
-    generate: (request, emit) => ask(request, emit, []),
+    generate: (request, emit) => ask(request, emit, historyRecovery(origin)),
   } satisfies Model);
 }
