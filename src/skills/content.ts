@@ -1,15 +1,21 @@
-import { bytesOf, toFilePart } from "../core/messages/file.ts";
-import { type ToolResult, toolResult } from "../core/tools/tool.ts";
-import type { FileData } from "../core/types/messages.ts";
+import { type FilePart, repair, type ToolResult, toolResult } from "../core/index.ts";
+
+export type FileData = Blob | ArrayBuffer | ArrayBufferView;
+
+export function isFileData(value: unknown): value is FileData {
+  return value instanceof Blob || value instanceof ArrayBuffer || ArrayBuffer.isView(value);
+}
 
 /** What the model gets for a file's bytes. A folder that was read as bytes holds mostly text, which every model takes. */
 export async function readContent(given: FileData, path: string, skill: string): Promise<string | ToolResult> {
-  const bytes = bytesOf("arrayBuffer" in given ? await given.arrayBuffer() : given);
+  const bytes = new Uint8Array(await new Blob([given as BlobPart]).arrayBuffer());
   const text = decode(bytes);
   if (text !== undefined) return text;
 
   const { type, name } = given as Partial<File>;
-  const part = toFilePart({ data: bytes, mediaType: type }, `The file "${path}"`);
+  // Reading the bytes as a message's content finds their media type.
+  const [message] = repair([{ role: "user", content: [{ type: "file", data: bytes, mediaType: type }] }]);
+  const part = message?.content[0] as FilePart;
   const file = { ...part, name: name ?? nameOf(path, part.mediaType) };
   if (!/^(text\/|application\/octet-stream)/.test(file.mediaType)) return toolResult({ content: [file] });
   const note =

@@ -14,7 +14,7 @@ test("a damaged SKILL.md is refused with its place, or has a usable name and des
     const skill = await orRefusal(() => parseSkill(show(garble(random, random.pick(samples))), "skills[0]"));
     outcomes.add(skill instanceof AgentError ? skill.code : "read");
     if (skill instanceof AgentError) return expect(skill.message).toContain("skills[0]");
-    expect(skill.name).toMatch(/^[\p{Ll}\d]+(-[\p{Ll}\d]+)*$/u);
+    expect(skill.name).toMatch(/^\S.*$/);
     expect(skill.description).toMatch(/^\S.*$/);
   });
   expect([...outcomes].sort()).toEqual(["config", "read"]);

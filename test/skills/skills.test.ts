@@ -145,12 +145,82 @@ describe("a SKILL.md", () => {
       "a bare colon": skill("pdf", words),
       "a bare colon over two lines": skill("pdf", "Use when: a form\n  is filled."),
       "blank lines and trailing spaces": `\n\n${clean.replaceAll("---", "---  ")}`,
+      "an HTML comment above it": `<!-- Generated.\n  Do not edit. -->\n${clean}`,
+      "a second line that is not indented": skill("pdf", "Use when: a form\nis filled."),
+      "a second paragraph": skill("pdf", "Use when:\n\n  a form is filled."),
+      "a folded description that begins on the marker's line": skill("pdf", `> ${words}`),
+      "no space after the colons": skill("pdf", words).replace("name: ", "name:").replace("tion: ", "tion:"),
+      ...Object.fromEntries(
+        [
+          "argument-hint: [file] [--venue: ICLR]",
+          "argument-hint: [<pr>[,<pr>...]]",
+          'argument-hint: "unclosed',
+          "allowed-tools: *",
+          "globs: **/*.pdf",
+          "author: @ann",
+          "compatibility: Needs: python",
+          "version: 1\nversion: 2",
+          "metadata:\n\tname: other\n\tdescription: other",
+          "tags:\n- a\n - b: [",
+        ].flatMap((field) => [
+          [`${JSON.stringify(field)} first`, clean.replace("name:", `${field}\nname:`)],
+          [`${JSON.stringify(field)} last`, clean.replace("\n---", `\n${field}\n---`)],
+        ]),
+      ),
       "comments and other fields": clean.replace("name:", "# Note\nlicense: MIT\nmetadata:\n  name: other\nname:"),
     }),
   )("with %s reads like a clean one", async (_, text) => {
     const { result, requests } = await use([text], [load("pdf")]);
     expect(requests[0].instructions.split("\n").at(-1)).toBe(`- pdf: ${words}`);
     expect(result.text).toBe("# pdf\n\nSteps.");
+  });
+
+  test.each([
+    "x".repeat(5000),
+    '"Quoted" words come first',
+    "`pdftotext` and friends",
+    "**Always** use this",
+    "[Beta] Fills forms",
+    "@ann's forms",
+    "Forms. Keywords: pdf, fill",
+  ])("keeps its description as it is written, case %#", async (description) => {
+    const { requests } = await use([skill("pdf", description)], []);
+    expect(requests[0].instructions.split("\n").at(-1)).toBe(`- pdf: ${description}`);
+  });
+
+  test.each([`"Say "fill" to begin"`, `'It's for forms'`, String.raw`"Reads C:\Users"`])(
+    "loses only the outer quotes of %s",
+    async (description) => {
+      const { requests } = await use([skill("pdf", description)], []);
+      expect(requests[0].instructions.split("\n").at(-1)).toBe(`- pdf: ${description.slice(1, -1)}`);
+    },
+  );
+
+  test.each(["Hook Development", "PDF", "my_skill", "team:plan", "next.js", "a--b", "x".repeat(65)])(
+    "named %s is listed as written, and loads in any case",
+    async (name) => {
+      const { result, requests } = await use([skill(name, "Helps.")], [load(name), load(name.toUpperCase())]);
+      expect(requests[0].instructions.split("\n").at(-1)).toBe(`- ${name}: Helps.`);
+      expect(resultTexts(result)).toEqual(Array(2).fill(`# ${name}\n\nSteps.`));
+    },
+  );
+
+  test("takes the name and description that it lacks from beside its text", async () => {
+    const defaults = (name) => ({ name, description: "Given." });
+    const { result, requests } = await use(
+      [
+        { text: "---\ndescription: Own.\n---\nA", ...defaults("nameless") },
+        { text: "# Bare\nB", ...defaults("bare") },
+        { text: skill("pdf"), ...defaults("unused") },
+      ],
+      [load("nameless"), load("bare")],
+    );
+    expect(requests[0].instructions.match(/^- .*/gm)).toEqual([
+      "- nameless: Own.",
+      "- bare: Given.",
+      "- pdf: About pdf.",
+    ]);
+    expect(resultTexts(result)).toEqual(["A", "# Bare\nB"]);
   });
 
   test("may be named by digits, and have rules in its body", async () => {
@@ -165,8 +235,7 @@ describe("a SKILL.md", () => {
     ["---\n---", /needs "name/],
     ["---\nname: pdf\nname: csv\ndescription: x\n---", /not valid YAML.*line 3/],
     [skill("pdf", "[a, b]"), /needs "description/],
-    [skill("pdf", "x".repeat(1025)), /over 1024/],
-    ...["PDF", "a--b", "a b", "a-", "x".repeat(65)].map((name) => [skill(name), /lower-case/]),
+    [skill("GOOD"), /Two skills are named "GOOD"/],
     [[...skill("pdf")].join("\0"), /UTF-16/],
     [skill("good"), /Two skills are named "good"/],
     [new Uint8Array(1), /skills\[1\] must be the text/],
