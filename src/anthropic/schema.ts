@@ -1,38 +1,42 @@
-import { resolveRef } from "../core/tools/schema.ts";
-import type { JsonObject } from "../core/types/messages.ts";
-import { memo } from "../core/util/memo.ts";
-import { mapValues, narrowed, type Schema, unfit } from "../provider/schema.ts";
+import { AgentError } from "../core/index.ts";
+import type { JsonObject } from "../extension/index.ts";
+import { keepKeywords, mapSubschemas, resolveRef, type SchemaNode } from "../provider/index.ts";
+
+// Anthropic's dialect for structured output has closed objects, no bounds and no recursion.
 
 const keywords = /^(type|enum|const|title|description|properties|required|items|anyOf)$/;
 const formats = /^(date|time|date-time|duration|email|hostname|uri|ipv[46]|uuid)$/;
 
-/** Anthropic's dialect has closed objects, no bounds and no recursion. */
-export const fitOutput = /* @__PURE__ */ memo((root: JsonObject): Schema => {
-  function convert(node: Schema, path: string, above: readonly Schema[]): Schema {
-    const refuse = (remedy: string) => unfit("Anthropic", path, remedy);
-    const inner = (child: Schema, key: string | number) => convert(child, `${path}/${key}`, [...above, node]);
-    const { $ref, allOf, oneOf, additionalProperties: open, ...rest } = node;
-    if ($ref || allOf) {
-      const [target, second] = $ref ? [resolveRef(root, $ref)] : (allOf as Schema[]);
-      if (!target || second || above.includes(target)) throw refuse("Write it out, with no recursion or intersection");
-      return convert({ ...target, ...rest }, path, [...above, target]);
-    }
-    const schema = narrowed(
-      { anyOf: oneOf, ...rest, ...(rest.prefixItems && { items: undefined }) },
-      (key) =>
-        keywords.test(key) ||
-        (key === "format" && formats.test(rest.format as string)) ||
-        (key === "minItems" && (rest.minItems as number) < 2),
-    );
-    const { type, anyOf, properties, items } = schema;
-    if (!(type || anyOf || schema.enum || "const" in schema)) throw refuse("Give it a type");
-    if (anyOf) schema.anyOf = (anyOf as Schema[]).map((branch, at) => inner(branch, `anyOf/${at}`) as JsonObject);
-    if (items) schema.items = inner(items as Schema, "items") as JsonObject;
-    if (properties) schema.properties = mapValues(properties, (field, key) => inner(field, `properties/${key}`));
-    if (!properties && (anyOf || !String(type).includes("object")))
-      return anyOf ? { ...schema, type: undefined } : schema;
-    if (!properties && open !== false) throw refuse("Name its keys, or use an array of { key, value }");
-    return { ...schema, additionalProperties: false };
+function isTaken(key: string, value: unknown): boolean {
+  if (key === "format") return formats.test(value as string);
+  return key === "minItems" ? (value as number) < 2 : keywords.test(key);
+}
+
+const unfit = (path: string, remedy: string): AgentError =>
+  new AgentError("config", `Anthropic cannot take the schema at ${path}. ${remedy}.`);
+
+function convert(node: SchemaNode, root: SchemaNode, path: string, ancestors: readonly SchemaNode[]): SchemaNode {
+  const { $ref, allOf, oneOf, additionalProperties, ...rest } = node;
+  if ($ref || allOf) {
+    const [target, second] = $ref ? [resolveRef(root, $ref)] : (allOf as SchemaNode[]);
+    if (!target || second || ancestors.includes(target))
+      throw unfit(path, "Write it out, with no recursion or intersection");
+    return convert({ ...target, ...rest }, root, path, [...ancestors, target]);
   }
-  return convert(root, "output", [root]);
-});
+  const kept = keepKeywords({ anyOf: oneOf, ...rest, ...(rest.prefixItems && { items: undefined }) }, isTaken);
+  const { type, anyOf, properties } = kept;
+  if (!(type || anyOf || kept.enum || "const" in kept)) throw unfit(path, "Give it a type");
+  const schema = mapSubschemas(kept, (child, step) => convert(child, root, `${path}/${step}`, [...ancestors, node]));
+  if (!properties && anyOf) return { ...schema, type: undefined };
+  if (!properties && !String(type).includes("object")) return schema;
+  if (!properties && additionalProperties !== false)
+    throw unfit(path, "Name its keys, or use an array of { key, value }");
+  return { ...schema, additionalProperties: false };
+}
+
+const converted = new WeakMap<JsonObject, SchemaNode>();
+
+export function fitOutput(root: JsonObject): SchemaNode {
+  if (!converted.has(root)) converted.set(root, convert(root, root, "output", [root]));
+  return converted.get(root) as SchemaNode;
+}

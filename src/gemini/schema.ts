@@ -1,48 +1,50 @@
-import { resolveRef } from "../core/tools/schema.ts";
-import type { JsonObject } from "../core/types/messages.ts";
-import { isObject } from "../core/util/json.ts";
-import { memo } from "../core/util/memo.ts";
-import { mapValues, narrowed, type Schema, unfit } from "../provider/schema.ts";
+import { AgentError } from "../core/index.ts";
+import type { JsonObject } from "../extension/index.ts";
+import { keepKeywords, mapSubschemas, resolveRef, type SchemaNode } from "../provider/index.ts";
+
+// Gemini's dialect for structured output.
 
 const keywords =
-  /^(\$defs|type|format|title|description|enum|items|prefixItems|m(in|ax)(Items|imum)|anyOf|oneOf|properties|additionalProperties|required)$/;
+  /^(\$defs|type|format|title|description|items|prefixItems|m(in|ax)(Items|imum)|anyOf|oneOf|properties|additionalProperties|required)$/;
 
-function convert(node: Schema, path: string): Schema {
-  if (!isObject(node)) return node;
+/** Its enums hold only strings and numbers. */
+const isTaken = (key: string, value: unknown): boolean =>
+  key === "enum" ? (value as unknown[]).every((choice) => /string|number/.test(typeof choice)) : keywords.test(key);
+
+const unfit = (path: string, remedy: string): AgentError =>
+  new AgentError("config", `Gemini cannot take the schema at ${path}. ${remedy}.`);
+
+function convert(node: SchemaNode, path: string): SchemaNode {
+  if (typeof node !== "object" || !node) return node;
   const { $ref, allOf, const: only, definitions, ...rest } = node;
   if ($ref) return { $ref: String($ref).replace("#/definitions/", "#/$defs/") };
   if (allOf) {
-    const [first, second] = allOf as Schema[];
-    if (second) throw unfit("Gemini", `${path}/allOf`, "Write it out as one schema");
+    const [first, second] = allOf as SchemaNode[];
+    if (second) throw unfit(`${path}/allOf`, "Write it out as one schema");
     return convert({ ...first, ...rest }, path);
   }
-  const choices = only === undefined ? rest.enum : [only];
-  // Its enums hold only strings and numbers.
-  const plain = (choices as unknown[])?.every((choice) => /string|number/.test(typeof choice));
-  const schema = narrowed(
-    { $defs: definitions, ...rest, enum: choices },
-    (key) => keywords.test(key) && (key !== "enum" || plain),
-  );
-  for (const [key, value] of Object.entries(schema)) {
-    const inner = (child: Schema, name: string | number) => convert(child, `${path}/${key}/${name}`) as JsonObject;
-    if (/^(\$defs|properties)/.test(key)) schema[key] = mapValues(value as JsonObject, inner);
-    else if (/Of|prefix/.test(key)) schema[key] = (value as Schema[]).map(inner);
-    else if (/^items|additional/.test(key)) schema[key] = convert(value as Schema, `${path}/${key}`) as JsonObject;
-  }
-  return schema;
+  const kept = keepKeywords({ $defs: definitions, ...rest, enum: only === undefined ? rest.enum : [only] }, isTaken);
+  return mapSubschemas(kept, (child, step) => convert(child, `${path}/${step}`));
 }
 
 /** Gemini unrolls a recursion only where an optional key or an array can end it. */
-function demandEnd(node: Schema | undefined, root: Schema, path: string, above: readonly Schema[]): void {
+function assertFinite(node: SchemaNode | undefined, root: SchemaNode, path: string, ancestors: SchemaNode[]): void {
   if (!node) return;
-  if (above.includes(node)) throw unfit("Gemini", path, "Make the recursive key optional");
-  const visit = (child: unknown, step: string) => demandEnd(child as Schema, root, path + step, [...above, node]);
+  if (ancestors.includes(node)) throw unfit(path, "Make the recursive key optional");
+  const visit = (child: unknown, step: string) =>
+    assertFinite(child as SchemaNode, root, path + step, [...ancestors, node]);
   if (node.$ref) visit(resolveRef(root, node.$ref), "");
   for (const branch of [node.anyOf, node.oneOf].flat()) visit(branch, "");
-  for (const key of (node.required ?? []) as string[]) visit((node.properties as Schema)?.[key], `/properties/${key}`);
+  for (const key of (node.required ?? []) as string[])
+    visit((node.properties as SchemaNode)?.[key], `/properties/${key}`);
 }
 
-export const fitOutput = /* @__PURE__ */ memo((root: JsonObject): Schema => {
-  demandEnd(root, root, "output", []);
-  return convert(root, "output");
-});
+const converted = new WeakMap<JsonObject, SchemaNode>();
+
+export function fitOutput(root: JsonObject): SchemaNode {
+  if (!converted.has(root)) {
+    assertFinite(root, root, "output", []);
+    converted.set(root, convert(root, "output"));
+  }
+  return converted.get(root) as SchemaNode;
+}

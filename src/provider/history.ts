@@ -1,14 +1,6 @@
-import { textOf, textPart } from "../core/messages/read.ts";
+import { textOf } from "../core/messages/read.ts";
 import type { Context } from "../core/types/context.ts";
-import type {
-  AssistantMessage,
-  FilePart,
-  JsonObject,
-  Message,
-  Part,
-  ToolCallPart,
-  ToolMessage,
-} from "../core/types/messages.ts";
+import type { FilePart, JsonObject, Message, Part, ToolCallPart, ToolMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { isObject } from "../core/util/json.ts";
 
@@ -19,17 +11,17 @@ export function digest(text: string): string {
   return hash.toString(36).padStart(9, "0");
 }
 
-/** The id itself where the provider takes it. */
+/** A call's id as it is where it matches `legal`, and else a digest of it, the same in every request. */
 export function legalId(id: string, legal = /^[\w-]{1,40}$/): string {
   return legal.test(id) ? id : digest(id);
 }
 
-/** A model may make up any name, and the call stays in the history. */
+/** A called tool's name in a form that every provider takes. A model may have made the name up. */
 export function legalName(name: string): string {
   return name.replace(/[^\w-]|^(?![a-z_])/gi, "_").slice(0, 64) || "_";
 }
 
-/** Providers refuse arguments that are not an object, even the broken ones that their own model wrote. */
+/** A call's input as an object. Providers refuse anything else, even the broken arguments that their own model wrote. */
 export function argumentsOf({ input }: ToolCallPart): JsonObject {
   return isObject(input) ? (input as JsonObject) : {};
 }
@@ -51,70 +43,59 @@ export function resultText(result: ToolMessage): string {
   );
 }
 
-/** A history as far as it is written: its JSON, and the role of the last item in that. */
+/** A history as far as it is written. `historyWriter` copies it after each message, so it holds only plain values. */
 export interface Written {
+  /** The items so far, with commas between them and no brackets. */
   json: string;
+  /** The role of the last item. */
   last?: string;
-  /** For the adapter: a message so far needs a look at the whole history. */
   doubtful?: boolean;
 }
 
-/** Unlike `join`, this copies nothing, so a long history is copied once, by `fetch`. */
+/** Joins two pieces of a JSON list. Unlike `join`, it copies no text, so a long history is copied only by `fetch`. */
 export const commaJoin = (list: string, item: string): string => (list && item ? `${list},${item}` : list || item);
 
+/** What a run keeps of its last request: the messages, and what had been written before each one that begins a turn. */
+interface Progress {
+  readonly sent: Message[];
+  readonly checkpoints: Written[];
+}
+
+const newProgress = (): Progress => ({ sent: [], checkpoints: [{ json: "" }] });
+
 /**
- * Writes a history through `add`, which is given each message with the results that follow it. A request goes on from
- * where it parts from the run's last one, so that a step's work does not grow with the conversation. What is kept for
- * that belongs to the run, and goes with it.
+ * Makes a function that writes a request's history as JSON. `add` is given each message, with the tool results that
+ * follow it. Within a run it is called only from the first message that differs from the last request's, so a step's
+ * work does not grow with the conversation.
+ *
+ * @example
+ * const write = historyWriter((written, message, results) => {
+ *   for (const each of [message, ...results])
+ *     written.json = commaJoin(written.json, JSON.stringify({ role: each.role, text: textOf(each) }));
+ * });
+ * const history = (request: ModelRequest) => write(request).json;
  */
 export function historyWriter(
   add: (written: Written, message: Message, results: ToolMessage[]) => void,
 ): (request: Pick<ModelRequest, "messages"> & { readonly context?: Pick<Context, "scope"> }) => Written {
   return function write({ messages, context }) {
     // A model may be called by hand, outside any run.
-    const create = (): [Message[], Written[]] => [[], [{ json: "" }]];
-    const [sent, marks] = context?.scope?.state(write, create) ?? create();
+    const { sent, checkpoints } = context?.scope?.state(write, newProgress) ?? newProgress();
     let at = 0;
     while (at < sent.length && sent[at] === messages[at]) at++;
-    while (at > 0 && (!marks[at] || messages[at]?.role === "tool")) at--;
+    // A reply and its results are written together, so a change among the results goes back to the reply.
+    while (at > 0 && (!checkpoints[at] || messages[at]?.role === "tool")) at--;
     sent.length = at;
-    marks.length = at + 1;
-    const written = { last: undefined, ...marks[at] } as Written;
+    checkpoints.length = at + 1;
+    const written = { last: undefined, ...checkpoints[at] } as Written;
     while (at < messages.length) {
       const message = messages[at++] as Message;
       const results: ToolMessage[] = [];
       while (messages[at]?.role === "tool") results.push(messages[at++] as ToolMessage);
       add(written, message, results);
       sent.push(message, ...results);
-      marks[at] = { ...written };
+      checkpoints[at] = { ...written };
     }
     return written;
   };
-}
-
-export type Omitted = "native" | "files";
-
-/** The history as it is sent: without what this server refused, up to the reply that notes the refusal. */
-export function withoutRefused(
-  messages: readonly Message[],
-  origin: string,
-  now: readonly Omitted[],
-): readonly Message[] {
-  const omitted = [...now];
-  const reduce = (part: Part): Part => {
-    if (part.type === "file" && omitted.includes("files")) return textPart(fileNote(part));
-    return part.native && omitted.includes("native") ? { ...part, native: undefined } : part;
-  };
-  let sent: Message[] | undefined;
-  // By index, since an array's own methods are several times slower on a frozen one.
-  for (let at = messages.length - 1; at >= 0; at--) {
-    const message = messages[at] as AssistantMessage;
-    // A message that loses nothing stays the same object, and so is not serialised again.
-    if (omitted.length > 0 && message.content.some((part) => reduce(part) !== part)) {
-      sent ??= [...messages];
-      sent[at] = { ...message, content: message.content.map(reduce) };
-    }
-    if (message.native && message.role === "assistant") omitted.push(...(nativeOf<Omitted[]>(message, origin) ?? []));
-  }
-  return sent ?? messages;
 }

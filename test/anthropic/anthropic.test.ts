@@ -1,4 +1,4 @@
-import { agent, jsonSchema, tool } from "isolane";
+import { agent } from "isolane";
 import { anthropic } from "isolane/anthropic";
 import { fakeProvider } from "isolane/testing";
 import { describe, expect, test } from "vitest";
@@ -320,12 +320,10 @@ describe("schemas", () => {
   });
 
   const tree = z.object({ kids: z.lazy(() => z.array(tree)) });
-  const either = tool({ description: "", input: jsonSchema({ type: "object", anyOf: [{ required: ["a"] }] }) });
   test.each([
     ["output/properties/a/items", { output: z.object({ a: z.array(z.record(z.string(), z.number())) }) }],
     ["output/properties/a", { output: z.object({ a: z.any() }) }],
     ["output/properties/kids/items", { output: tree }],
-    ["tools.either.input/anyOf", { tools: { either } }],
   ])("what cannot be taken at %s is named before any request", async (path, options) => {
     const fake = fakeProvider([]);
     const run = agentOn(fake, options).run("Hello");
