@@ -1,6 +1,6 @@
 import type { Model } from "../core/types/model.ts";
 import { aBoolean } from "../core/util/check.ts";
-import { type AdapterOptions, adapterOptions, createModel, originOf } from "../provider/model.ts";
+import { type AdapterOptions, adapterOptions, httpModel, originOf } from "../provider/index.ts";
 import { anthropicFields } from "./fields.ts";
 import { anthropicHistory } from "./history.ts";
 import { continuing } from "./pause.ts";
@@ -17,7 +17,9 @@ export function anthropic<App = unknown>(name: string, given: AnthropicOptions<A
   const { baseURL = "https://api.anthropic.com/v1", browser } = options;
   const origin = originOf("anthropic", baseURL);
   return continuing(
-    createModel(name, options, origin, {
+    httpModel(name, options, {
+      origin,
+      files: { inline: /./, remote: /./, inReplies: true },
       baseURL,
       path: "/messages",
       needsKey: baseURL.includes("//api.anthropic.com"),
@@ -27,10 +29,12 @@ export function anthropic<App = unknown>(name: string, given: AnthropicOptions<A
         "anthropic-version": "2023-06-01",
         "anthropic-dangerous-direct-browser-access": browser && "true",
       }),
-      historyKey: "messages",
-      fields: anthropicFields(name, origin),
-      history: anthropicHistory(origin),
-      reader: anthropicReader,
+      body: anthropicFields(name, origin),
+      history: { key: "messages", write: anthropicHistory(origin) },
+      reader(draft) {
+        const read = anthropicReader(draft);
+        return { event: (event) => read(event), whole: (body) => void read(body, true) };
+      },
     }),
   );
 }

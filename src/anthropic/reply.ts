@@ -2,7 +2,7 @@ import type { Message, MessageDeltaUsage, RawMessageStreamEvent } from "@anthrop
 import type { Finish } from "../core/types/messages.ts";
 import { isString } from "../core/util/check.ts";
 import { isObject, parseJson } from "../core/util/json.ts";
-import type { Draft, OpenPart } from "../provider/draft.ts";
+import type { Draft, DraftPart } from "../provider/draft.ts";
 import { providerError } from "../provider/errors.ts";
 import { PAUSED } from "./pause.ts";
 
@@ -24,7 +24,7 @@ const finishes: Record<string, Finish> = {
 
 export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | Message, plain?: boolean) => boolean {
   // Closed only at the end: llama.cpp leaves every block open until then.
-  const blocks: { index: number; part: OpenPart; block: Block; json: string }[] = [];
+  const blocks: { index: number; part: DraftPart; block: Block; json: string }[] = [];
   const counts: Partial<MessageDeltaUsage> = {};
   let reason: string | null | undefined;
 
@@ -40,7 +40,7 @@ export function anthropicReader(draft: Draft): (event: RawMessageStreamEvent | M
     });
   }
 
-  function cite(part: OpenPart, citation: Citation): void {
+  function cite(part: DraftPart, citation: Citation): void {
     part.data ??= { citations: [] };
     // A request may not name the file.
     (part.data as { citations: object[] }).citations.push({ ...citation, file_id: undefined });

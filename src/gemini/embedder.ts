@@ -1,7 +1,6 @@
 import type { Content } from "@google/genai";
 import { aString } from "../core/util/check.ts";
-import { createEmbedder, type Embedder, type EmbedderOptions, embedderRules } from "../provider/embedder.ts";
-import { adapterOptions } from "../provider/model.ts";
+import { type Embedder, type EmbedderOptions, embedderOptions, httpEmbedder } from "../provider/index.ts";
 import { bareName, endpointOf } from "./endpoint.ts";
 
 export interface GeminiEmbedderOptions<App = unknown> extends EmbedderOptions<App> {
@@ -13,14 +12,11 @@ type Reply = { embeddings?: { values?: number[] }[]; usageMetadata?: { promptTok
 
 /** An embedding model on the Gemini API. */
 export function geminiEmbedder<App = unknown>(name: string, given: GeminiEmbedderOptions<App> = {}): Embedder<App> {
-  const options = adapterOptions(name, given as object, {
-    ...embedderRules,
-    taskType: aString,
-  }) as GeminiEmbedderOptions;
-  return createEmbedder(name, options, {
+  const options = embedderOptions(name, given, { taskType: aString });
+  return httpEmbedder(name, options, {
     ...endpointOf(name, "batchEmbedContents", options.baseURL),
     batchSize: 100,
-    fields: (texts) => ({
+    body: (texts) => ({
       requests: texts.map((text) => ({
         model: `models/${bareName(name)}`,
         content: { parts: [{ text }] } satisfies Content,

@@ -1,5 +1,5 @@
 import type { Model } from "../core/types/model.ts";
-import { type AdapterOptions, adapterOptions, createModel, originOf } from "../provider/model.ts";
+import { type AdapterOptions, adapterOptions, httpModel, originOf } from "../provider/index.ts";
 import { endpointOf } from "./endpoint.ts";
 import { geminiFields } from "./fields.ts";
 import { geminiHistory } from "./history.ts";
@@ -14,11 +14,15 @@ export function gemini<App = unknown>(name: string, given: GeminiOptions<App> = 
   const origin = originOf("gemini", endpoint.baseURL);
   // An alias such as "gemini-flash-latest" stands for a recent model.
   const version = Number(/gemini-(\d+(\.\d+)?)/.exec(name)?.[1] ?? Infinity);
-  return createModel(name, options, origin, {
+  return httpModel(name, options, {
+    origin,
+    files: { inline: /./, remote: /./, inReplies: true },
     ...endpoint,
-    historyKey: "contents",
-    fields: geminiFields(name, version, endpoint.baseURL.includes("aiplatform")),
-    history: geminiHistory(origin, version >= 3),
-    reader: geminiReader,
+    body: geminiFields(name, version, endpoint.baseURL.includes("aiplatform")),
+    history: { key: "contents", write: geminiHistory(origin, version >= 3) },
+    reader(draft) {
+      const read = geminiReader(draft);
+      return { event: (event) => read(event), whole: (body) => void read(body) };
+    },
   });
 }

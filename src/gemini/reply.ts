@@ -1,6 +1,6 @@
 import type { FunctionCall, GenerateContentResponse, PartialArg, Part as WirePart } from "@google/genai";
 import type { Finish } from "../core/types/messages.ts";
-import type { Draft, OpenPart } from "../provider/draft.ts";
+import type { Draft, DraftPart } from "../provider/draft.ts";
 import { providerError } from "../provider/errors.ts";
 import type { Kept } from "./history.ts";
 
@@ -32,8 +32,8 @@ function assign(args: Tree, { jsonPath = "", stringValue, numberValue, boolValue
 
 export function geminiReader(draft: Draft): (event: GenerateContentResponse | GenerateContentResponse[]) => boolean {
   const { parts } = draft;
-  let prose: OpenPart | undefined;
-  let call: { part: OpenPart; args: Tree } | undefined;
+  let prose: DraftPart | undefined;
+  let call: { part: DraftPart; args: Tree } | undefined;
 
   function readCall({ id, name, args, partialArgs, willContinue }: FunctionCall, thoughtSignature?: string): void {
     if (name || !call) {

@@ -3,7 +3,7 @@ import type { CompletionUsage } from "openai/resources/completions";
 import type { Usage } from "../core/types/messages.ts";
 import { isString } from "../core/util/check.ts";
 import { parseJson } from "../core/util/json.ts";
-import type { Draft, OpenPart } from "../provider/draft.ts";
+import type { Draft, DraftPart } from "../provider/draft.ts";
 import { providerError } from "../provider/errors.ts";
 
 /** OpenAI's types, with what compatible servers add. */
@@ -54,13 +54,13 @@ const wordsIn = ({ text, summary }: Detail): unknown => text ?? summary;
 export function chatReader(draft: Draft): (chunk: Chunk | "[DONE]", plain?: boolean) => boolean {
   const thought = draft.add({ type: "reasoning" });
   const answer = draft.add({ type: "text" });
-  const calls = new Map<number | string | undefined, { part: OpenPart; id?: string }>();
+  const calls = new Map<number | string | undefined, { part: DraftPart; id?: string }>();
   const details: Detail[] = [];
   const otherChoices = new Set<unknown>();
   let firstChoice: number | undefined;
   let refused = false;
 
-  function readContent(part: OpenPart, content: Content | undefined): void {
+  function readContent(part: DraftPart, content: Content | undefined): void {
     if (!Array.isArray(content)) draft.write(part, unparsed(content));
     else for (const { text, thinking } of content) readContent(thinking ? thought : part, thinking ?? text);
   }

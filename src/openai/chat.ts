@@ -1,5 +1,5 @@
 import type { Model } from "../core/types/model.ts";
-import { createModel } from "../provider/model.ts";
+import { httpModel } from "../provider/index.ts";
 import { chatReader } from "./chat-reply.ts";
 import { chatFields, chatHistory } from "./chat-request.ts";
 import { connect, type OpenAIOptions } from "./connect.ts";
@@ -7,11 +7,15 @@ import { connect, type OpenAIOptions } from "./connect.ts";
 /** A model on OpenAI's Chat Completions API, or on any server that is compatible with it. */
 export function openaiChat<App = unknown>(name: string, given: OpenAIOptions<App> = {}): Model<App> {
   const { options, quirks, origin, ...endpoint } = connect(name, given, "/chat/completions");
-  return createModel(name, options, origin, {
+  return httpModel(name, options, {
+    origin,
+    files: { inline: /./, remote: /./, inReplies: true },
     ...endpoint,
-    historyKey: "messages",
-    fields: (request, providerTools) => chatFields(name, quirks, request, providerTools),
-    history: chatHistory(quirks, origin),
-    reader: chatReader,
+    body: (request, providerTools) => chatFields(name, quirks, request, providerTools),
+    history: { key: "messages", write: chatHistory(quirks, origin) },
+    reader(draft) {
+      const read = chatReader(draft);
+      return { event: (event) => read(event), whole: (body) => void read(body, true) };
+    },
   });
 }

@@ -1,8 +1,7 @@
 import { configError, toAgentError } from "../core/error.ts";
-import { isFunction, isString, oneOf, type Rules } from "../core/util/check.ts";
-import { type Endpoint, headersOf } from "../provider/endpoint.ts";
+import { isFunction, isString, oneOf } from "../core/util/check.ts";
 import { providerError } from "../provider/errors.ts";
-import { type AdapterOptions, adapterOptions, originOf } from "../provider/model.ts";
+import { type AdapterOptions, adapterOptions, type Endpoint, originOf } from "../provider/index.ts";
 import { OPENAI_URL, type Quirks, type Server, serverAt, servers } from "./servers.ts";
 
 /** What isolane uses of an `OpenAI` or `AzureOpenAI` client. */
@@ -22,11 +21,10 @@ export interface ServerOptions {
 export interface OpenAIOptions<App = unknown> extends AdapterOptions<App>, ServerOptions {}
 
 function sendThrough(client: OpenAIClient, path: string): Endpoint["send"] {
-  return async (body, options, request, secrets) => {
-    const headers = headersOf({}, options, request, secrets);
+  return async ({ body, headers, signal, secrets }) => {
     try {
       // The body goes as an object, since Azure's client reads the model from it. The run does the retrying.
-      const call = { body: JSON.parse(body), signal: request.signal, headers, maxRetries: 0 };
+      const call = { body: JSON.parse(body), signal, headers, maxRetries: 0 };
       return await client.post(path, call as never).asResponse();
     } catch (thrown) {
       const failure = thrown as Response & { error?: unknown; message: string };
@@ -45,12 +43,11 @@ export function connect(
   name: string,
   given: Omit<OpenAIOptions<never>, "price">,
   path: string,
-  own?: Rules,
+  check: typeof adapterOptions = adapterOptions,
 ): Endpoint & { options: OpenAIOptions; quirks: Quirks; origin: string } {
-  const options = adapterOptions(name, given, {
+  const options = check(name, given, {
     client: ["an OpenAI client", (value) => isFunction((value as OpenAIClient)?.post)],
     server: oneOf(...Object.keys(servers)),
-    ...own,
   }) as OpenAIOptions;
   const { client, server } = options;
   if (client && (options.apiKey || options.baseURL || options.fetch))
@@ -61,7 +58,7 @@ export function connect(
   // Azure serves this one endpoint outside the deployment's path.
   if (quirks.keyHeader && path === "/responses") baseURL = baseURL.replace(/\/deployments\/[^/?]+/, "");
   return {
-    options,
+    options: { ...options, baseURL },
     quirks,
     origin: originOf(path.slice(1), baseURL),
     baseURL,

@@ -1,5 +1,5 @@
 import type { CreateEmbeddingResponse, EmbeddingCreateParams } from "openai/resources/embeddings";
-import { createEmbedder, type Embedder, type EmbedderOptions, embedderRules } from "../provider/embedder.ts";
+import { type Embedder, type EmbedderOptions, embedderOptions, httpEmbedder } from "../provider/embedder.ts";
 import { connect, type ServerOptions } from "./connect.ts";
 import { servers } from "./servers.ts";
 
@@ -7,14 +7,14 @@ export interface OpenAIEmbedderOptions<App = unknown> extends EmbedderOptions<Ap
 
 /** Turns texts into vectors, on OpenAI's embeddings API or on any server that is compatible with it. */
 export function openaiEmbedder<App = unknown>(name: string, given: OpenAIEmbedderOptions<App> = {}): Embedder<App> {
-  const { options, quirks, ...endpoint } = connect(name, given, "/embeddings", embedderRules);
+  const { options, quirks, ...endpoint } = connect(name, given, "/embeddings", embedderOptions as never);
   const { dimensions } = given;
-  return createEmbedder(name, options, {
+  return httpEmbedder(name, options, {
     ...endpoint,
     // Other servers state no limit, or a far lower one.
     batchSize: quirks === servers.openai || quirks === servers.azure ? 2048 : 32,
     batchBytes: 300_000,
-    fields: (texts): EmbeddingCreateParams => ({
+    body: (texts): EmbeddingCreateParams => ({
       model: name,
       input: [...texts],
       encoding_format: "float",

@@ -1,6 +1,6 @@
 import type { Response } from "openai/resources/responses/responses";
 import type { ModelRequest } from "../core/types/model.ts";
-import type { Draft, OpenPart } from "../provider/draft.ts";
+import type { Draft, DraftPart } from "../provider/draft.ts";
 import { providerError } from "../provider/errors.ts";
 
 /** The fields that are read, of any kind of item. Compatible servers leave out much of what OpenAI's types promise. */
@@ -31,14 +31,14 @@ interface StreamEvent {
   response?: Whole;
 }
 
-const partTypes = new Map<unknown, OpenPart["type"]>([
+const partTypes = new Map<unknown, DraftPart["type"]>([
   ["message", "text"],
   ["reasoning", "reasoning"],
   ["function_call", "tool-call"],
 ]);
 
 /** A list and no map, which would have to hash each event's type. */
-const deltaTypes: readonly (readonly [string, OpenPart["type"]])[] = [
+const deltaTypes: readonly (readonly [string, DraftPart["type"]])[] = [
   ["response.output_text.delta", "text"],
   ["response.function_call_arguments.delta", "tool-call"],
   ["response.refusal.delta", "text"],
@@ -46,7 +46,7 @@ const deltaTypes: readonly (readonly [string, OpenPart["type"]])[] = [
   ["response.reasoning_text.delta", "reasoning"],
 ];
 
-const typeOf = (item: Item): OpenPart["type"] => partTypes.get(item.type) ?? "provider";
+const typeOf = (item: Item): DraftPart["type"] => partTypes.get(item.type) ?? "provider";
 
 const joined = (list?: Content[]): string => list?.map(({ text, refusal }) => text ?? refusal).join("") ?? "";
 
@@ -55,11 +55,11 @@ export function responsesReader(
   { settings }: ModelRequest,
 ): (event: StreamEvent, plain?: boolean) => boolean {
   /** By `output_index`, since ids can change between events. By id only where a server gives no index. */
-  const parts = new Map<unknown, OpenPart>();
-  const settled = new Set<OpenPart>();
+  const parts = new Map<unknown, DraftPart>();
+  const settled = new Set<DraftPart>();
   let refused = false;
 
-  function start(item: Item, index: number | undefined): OpenPart {
+  function start(item: Item, index: number | undefined): DraftPart {
     const type = typeOf(item);
     const part = draft.add(type === "tool-call" ? { type, id: item.call_id, name: item.name } : { type });
     parts.set(index ?? item.id ?? item.call_id, part);
@@ -68,7 +68,7 @@ export function responsesReader(
 
   function settle(item: Item, index: number | undefined): void {
     const type = typeOf(item);
-    const fits = (open?: OpenPart): boolean => open?.type === type && !settled.has(open);
+    const fits = (open?: DraftPart): boolean => open?.type === type && !settled.has(open);
     const keyed = [index, item.id, item.call_id].map((key) => parts.get(key));
     const part = keyed.find(fits) ?? (index == null ? draft.parts.find(fits) : undefined) ?? start(item, index);
     const { id, phase, namespace, caller, content } = item;
@@ -100,6 +100,7 @@ export function responsesReader(
         reasoning: usage.output_tokens_details?.reasoning_tokens ?? undefined,
       });
     }
+    if (error && !ending) return true;
     if (error || ending === "failed") throw providerError(error ?? "The response failed.");
     // Items that were never closed by an event of their own.
     const unclosed = [...(output ?? [])];

@@ -1,64 +1,46 @@
 import { configError, toAgentError } from "../core/error.ts";
-import type { Context, Dynamic } from "../core/types/context.ts";
-import { isFunction } from "../core/util/check.ts";
-
-export interface EndpointOptions<App = unknown> {
-  /** A server of your own may need none. */
-  readonly apiKey?: Dynamic<string | undefined, App>;
-  /** Ends before `/chat/completions`, `/responses`, `/messages` or `/models/…`. A query is kept. */
-  readonly baseURL?: string;
-  readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
-  readonly headers?: Dynamic<Readonly<Record<string, string>>, App>;
-}
-
-/** What sending needs of a request. */
-interface Outgoing {
-  readonly signal: AbortSignal;
-  readonly headers?: object;
-}
+import { digest } from "./history.ts";
+import type { ResolvedOptions } from "./options.ts";
 
 /** Where a provider is, and how it takes a key. */
 export interface Endpoint {
+  /** Used unless the options have a `baseURL`. */
   readonly baseURL: string;
+  /** Follows the base URL, and starts with a slash. */
   readonly path: string;
-  readonly needsKey: boolean;
-  readonly headers: (apiKey: string) => Record<string, string | false | undefined>;
-  /** Stands in for the HTTP request. */
-  readonly send?: (body: string, options: Resolved, request: Outgoing, secrets: string[]) => Promise<Response>;
+  /** Makes a request with no key a `config` error. */
+  readonly needsKey?: boolean;
+  /** The provider's own headers. `apiKey` is empty if none was given, and a header with no value is not sent. */
+  readonly headers?: (apiKey: string) => Record<string, string | false | undefined>;
+  /** Sends the request in place of `fetch`, through a ready client that knows its own address and key. */
+  readonly send?: (request: OutgoingRequest) => Promise<Response>;
 }
 
-/** An adapter's options for one request. */
-export interface Resolved extends Pick<EndpointOptions, "fetch"> {
-  readonly body?: object;
-  readonly apiKey?: string;
-  readonly headers?: object;
-}
-
-/** Asks the options that are functions. */
-export async function resolveOptions(options: EndpointOptions, ctx: Context): Promise<Resolved> {
-  let resolved = options as Record<string, unknown>;
-  try {
-    for (const key of ["body", "apiKey", "headers"]) {
-      const option = resolved[key];
-      if (isFunction(option)) resolved = { ...resolved, [key]: await option(ctx as never) };
-    }
-  } catch (error) {
-    throw toAgentError(error, "hook", "An adapter's option");
-  }
-  return resolved;
+/** A request that is ready to be sent. */
+export interface OutgoingRequest {
+  /** JSON. */
+  readonly body: string;
+  /** The headers of the options and of the run. */
+  readonly headers: Readonly<Record<string, string>>;
+  readonly signal: AbortSignal;
+  /** Whatever is added to this list is kept out of errors. */
+  readonly secrets: string[];
 }
 
 const SECRET_NAME = /auth|key|token|secret|cookie/i;
 
-/** The adapter's headers, then the user's, then the run's. Adds to `secrets` whatever must be kept out of errors. */
-export function headersOf(
-  own: object,
-  options: Resolved,
-  request: Outgoing,
-  secrets: string[],
-): Record<string, string> {
+/**
+ * The `origin` of a server's own data in stored messages, such as signatures. It holds a hash of the address, since
+ * an address may hold a secret.
+ */
+export function originOf(protocol: string, baseURL: string): string {
+  return `${protocol}:${digest(baseURL.trim().replace(/\/*(\?.*)?$/, ""))}`;
+}
+
+/** A later layer wins. Values that look like credentials are added to `secrets`. */
+function mergeHeaders(layers: readonly (object | undefined)[], secrets: string[]): Record<string, string> {
   const headers: Record<string, string> = {};
-  for (const layer of [own, options.headers, request.headers]) {
+  for (const layer of layers) {
     if (!layer) continue;
     for (const [name, value] of layer instanceof Headers ? layer : Object.entries(layer)) {
       const text = String(value || "").trim();
@@ -74,35 +56,38 @@ export function headersOf(
   return headers;
 }
 
-/** Posts JSON. Adds to `secrets` whatever must be kept out of errors. */
-export async function post(
-  { baseURL, path, needsKey, headers: own, send: instead }: Endpoint,
-  options: Resolved,
-  request: Outgoing,
-  body: string,
-  secrets: string[],
-): Promise<Response> {
-  if (instead) return instead(body, options, request, secrets);
-  const apiKey = String(options.apiKey ?? "").trim();
-  const headers = headersOf({ "content-type": "application/json", ...own(apiKey) }, options, request, secrets);
+/** Puts the path before the base URL's query. Values in the query that look like credentials are added to `secrets`. */
+function urlOf(baseURL: string, path: string, secrets: string[]): string {
   const [base = "", query] = baseURL.trim().split("?");
-  for (const [name, value] of query ? new URLSearchParams(query) : [])
-    if (value && SECRET_NAME.test(name)) secrets.push(value);
-  if (needsKey && secrets.length === 0) {
+  const root = base.replace(/\/+$/, "");
+  const url = root.endsWith(path) ? root : root + path;
+  if (!query) return url;
+  for (const [name, value] of new URLSearchParams(query)) if (value && SECRET_NAME.test(name)) secrets.push(value);
+  return `${url}${path.includes("?") ? "&" : "?"}${query}`;
+}
+
+export async function post(endpoint: Endpoint, options: ResolvedOptions, request: OutgoingRequest): Promise<Response> {
+  const { body, signal, secrets } = request;
+  if (endpoint.send)
+    return endpoint.send({ ...request, headers: mergeHeaders([options.headers, request.headers], secrets) });
+  const apiKey = String(options.apiKey ?? "").trim();
+  if (apiKey) secrets.push(apiKey);
+  const own = { "content-type": "application/json", ...endpoint.headers?.(apiKey) };
+  const headers = mergeHeaders([own, options.headers, request.headers], secrets);
+  const url = urlOf(options.baseURL ?? endpoint.baseURL, endpoint.path, secrets);
+  if (endpoint.needsKey && secrets.length === 0) {
     throw configError(
       "The API key is missing. Pass { apiKey } to the adapter; in a Worker, apiKey: (ctx) => ctx.app.API_KEY.",
     );
   }
-  const root = base.replace(/\/+$/, "");
-  const url = root + (root.endsWith(path) ? "" : path) + (query ? (path.includes("?") ? "&" : "?") + query : "");
-  const { signal } = request;
   signal.throwIfAborted();
   try {
     // Called bare: as a method of `options`, the platform's fetch throws "Illegal invocation".
     const send = options.fetch ?? fetch;
     return await send(url, { method: "POST", headers, body, signal });
   } catch (error) {
-    // The host alone, since the rest of an address may hold a secret.
-    throw toAgentError(error, "network", `The request to ${/\/\/([^/]*)/.exec(root)?.[1] ?? "the page's server"}`);
+    // Only the host is named, since the rest of an address may hold a secret.
+    const host = /^[^?]*?\/\/([^/?]*)/.exec(url)?.[1] ?? "the page's server";
+    throw toAgentError(error, "network", `The request to ${host}`);
   }
 }

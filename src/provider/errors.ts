@@ -2,33 +2,67 @@ import { AgentError, type ErrorCode } from "../core/error.ts";
 import { isString } from "../core/util/check.ts";
 import { isList, isObject, parseJson } from "../core/util/json.ts";
 
-/**
- * Tried in order on "STATUS CODES… WORDS". An error inside a stream may have no status. The rest of a body is not
- * searched, since it may echo the conversation.
- */
-const kinds: readonly [ErrorCode, RegExp][] = [
-  ["quota", /^402|[Ii]nsufficient(_quota| balance)|spend(_|ing )limit|credit balance|PerDay/],
-  ["rate-limit", /^429|^ .*(rate_?limit|too_many_requests)/i],
-  [
-    "context-overflow",
-    /context_length_exceeded|exceed_context|(too_many|max)_prompt|context (length|size|window|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count|model token limit|range of input length/i,
-  ],
+export const MAX_ERROR_CHARS = 16_384;
+
+// The patterns below are matched against "STATUS CODES WORDS". An error inside a stream may have no status, and then
+// the text starts with a space. The rest of a body is not searched, since it may echo the conversation.
+
+const OUT_OF_MONEY =
+  /^402|[Ii]nsufficient[_ ](quota|[Bb]alance|credits)|spend(_|ing )limit|credit balance|billing_|usage_(limit_reached|not_included)|PerDay/;
+
+/** "Too long", in the words of each server. */
+const TOO_LONG = [
+  // nginx, Cloudflare, Vercel, Anthropic and other limits on bytes. OpenAI and Groq, for more than a minute's tokens.
+  /^413|(request|entity|payload|body).too.large|payload size exceeds/i,
+  // OpenAI, DeepSeek, OpenRouter, Mistral, vLLM, SGLang, llama.cpp, Ollama, LM Studio, LiteLLM, Workers AI
+  /context.?(length|window).?exceeded|exceed_context|context (length|size|window|limit|overflow)/i,
+  // Anthropic, Bedrock, Ollama, Perplexity, Copilot, llama.cpp
+  /(prompt|input) (is )?too (long|large to)|(too_many|max)_prompt/i,
+  // xAI, vLLM, SGLang, TensorRT-LLM, Z.ai, Alibaba
+  /maximum (allowed )?(prompt|model|input) length|(input|prompt) (length.{0,20} )?exceeds (the )?max|range of input length/i,
+  // Gemini, Copilot, OpenAI, Moonshot, Cohere (but not Bedrock, whose "Too many tokens, please wait" is a rate limit)
+  /(input|prompt) token(s exceed| count)|model token limit|total message size|too many tokens(?!.*wait)/i,
+  // Groq, Cerebras, Text Generation Inference, Together, and vLLM when the prompt leaves less than no room
+  /reduce the length of the messages|`inputs` (tokens|must have less)|max_tokens must be at least 1, got -/,
+  // OpenAI's limits on the characters in a message, and on the count of messages
+  /(content|text|output|'messages|'input)': (string|array) too long/,
+];
+
+/** The provider checked what the model wrote, and found it broken. Groq answers these with a 400. */
+const MODEL_SLIP = /tool_use_failed|json_validate_failed|output_parse_failed/;
+
+/** Matched against the codes alone. `invalid_prompt` is a safety stop only where its words say so. */
+const SAFETY_CODE = /_policy\b|policy_violation|content_filter|data_inspection_failed/i;
+
+/** The first row that matches gives the code. */
+const KINDS: readonly (readonly [ErrorCode, ...RegExp[]])[] = [
+  ["bad-request", MODEL_SLIP],
+  ["quota", OUT_OF_MONEY],
+  ["rate-limit", /^429(?!.*request too large)|^ (?!.*request too large).*(rate_?limit|too_many_requests)/i],
+  ["context-overflow", ...TOO_LONG],
   ["auth", /^40[13]|^ .*(authentication|permission)_error|API_KEY_INVALID|(invalid|incorrect).api.key/i],
   ["timeout", /^408/],
   // llama.cpp and Ollama answer 500 to an image that the model cannot take.
-  ["bad-request", /^4(?!09)|^ .*(invalid_|not_found)|image input/],
+  ["bad-request", /^4(?!09)|^ .*(invalid_|not_found)|^ \S*(image|unsupported_|data_residency)|image input/],
 ];
+
+const RETRYABLE: readonly ErrorCode[] = ["rate-limit", "timeout", "provider"];
 
 /** Each provider nests its words differently. OpenRouter's `raw` is the body that it got from upstream. */
 function wordsOf(body: unknown): string {
   if (isString(body)) {
-    const start = body.slice(0, 16_384);
-    return start[0] === "<" ? (/<title>([^<]+)/i.exec(start)?.[1] ?? start.replace(/<[^<>]*>/g, " ")) : start;
+    const start = body.slice(0, MAX_ERROR_CHARS);
+    const isHtml = start.startsWith("<");
+    return isHtml ? (/<title>([^<]+)/i.exec(start)?.[1] ?? start.replace(/<[^<>]*>/g, " ")) : start;
   }
-  const { metadata, error, message, detail, param } = Object(isList(body) ? body[0] : body);
-  // Xiaomi has a stock message, and gives the reason in place of a parameter's name.
-  if (isString(message) && isString(param) && param.includes(" ")) return `${message}: ${param}`;
-  const inner = (parseJson(metadata?.raw) ?? metadata?.raw) || (isObject(error) ? error : message || error || detail);
+  const { metadata, error, errors, message, detail, param, code } = Object(isList(body) ? body[0] : body);
+  if (isString(message) && isString(param) && !message.includes(param)) {
+    // Xiaomi has a stock message, and gives the reason in place of a parameter's name.
+    if (param.includes(" ") || /^(unsupported|unknown)_/.test(code)) return `${message}: ${param}`;
+  }
+  const upstream = parseJson(metadata?.raw) ?? metadata?.raw;
+  const inner = upstream || (isObject(error) ? error : message || error || detail || errors?.[0]);
+  // A validation error repeats the request under `input`.
   return wordsOf(inner || JSON.stringify(body, (key, value) => (key === "input" ? undefined : value)));
 }
 
@@ -36,56 +70,59 @@ function retryAfter(headers: Headers | undefined, json: string): number | undefi
   const after = headers?.get("retry-after") ?? /"retryDelay":"([\d.]+)s/.exec(json)?.[1] ?? "";
   // Azure sends retry-after-ms: 0 beside a real retry-after.
   const ms = Number(headers?.get("retry-after-ms")) || Number(after) * 1000 || Date.parse(after) - Date.now();
-  return ms > 0 ? ms : after === "0" ? 0 : undefined;
+  if (ms > 0) return ms;
+  return after === "0" ? 0 : undefined;
 }
 
-/** `body` is the parsed JSON, or else the text. An error inside a stream has no `response`. */
-export function providerError(body: unknown, response?: Pick<Response, "status" | "headers">): AgentError {
-  const json = JSON.stringify(body);
+/** What the status suggests that the user should check. */
+function hintFor(status: number | undefined): string {
+  if (status === undefined) return "with an error";
+  if (status < 400) return `${status}, but with no reply (check baseURL)`;
+  return status === 404 ? "404 (check the model's name and baseURL)" : String(status);
+}
+
+/**
+ * Makes an `AgentError` of a provider's error, with the right `code`, `retryable` and `retryAfterMs`. `body` is the
+ * parsed JSON, or else the text. An error inside a stream has no `response`.
+ *
+ * @example
+ * if (event.kind === "failure") throw providerError({ status: event.status, message: event.why });
+ */
+export function providerError(
+  body: unknown,
+  response?: { readonly status: number; readonly headers?: Headers },
+): AgentError {
+  const json = JSON.stringify(body) ?? "";
   const status = response?.status ?? /"(?:code|status|status_code)":"?([45]\d\d)\b/.exec(json)?.[1] ?? "";
-  const codes = json.match(/(?<="(code|type|reason|error_code|quotaId)":")[\w-]+/g) ?? [];
-  const words = wordsOf(body).replace(/\s+/g, " ").trim() || "(no text)";
-  const code = kinds.find(([, pattern]) => pattern.test(`${status} ${codes} ${words}`))?.[0] ?? "provider";
-  const advice = response?.headers?.get("x-should-retry");
+  const codes = String(json.match(/(?<="(code|type|reason|error_code|quotaId)":")[\w-]+/g) ?? []);
+  const words =
+    wordsOf(body ?? "")
+      .replace(/\s+/g, " ")
+      .trim() || "(no text)";
+  const message = `The provider answered ${hintFor(response?.status)}: ${words}`;
+  const httpStatus = response?.status;
+  if (SAFETY_CODE.test(codes) || (codes.includes("invalid_prompt") && /flagged|policy|safety/.test(words)))
+    return Object.assign(new AgentError("bad-request", message, { httpStatus }), { refused: true });
+
+  const summary = `${status} ${codes} ${words}`;
+  const code = KINDS.find(([, ...patterns]) => patterns.some((pattern) => pattern.test(summary)))?.[0] ?? "provider";
+  if (MODEL_SLIP.test(codes)) return new AgentError(code, message, { httpStatus, retryable: true, retryAfterMs: 0 });
   // A page or a redirect in place of a reply means a wrong address, which no retry mends.
-  const astray = response && response.status < 400;
-  const message = `The provider answered ${response?.status ?? "with an error"}${astray ? ", but with no reply (check baseURL)" : status === 404 ? " (check the model's name and baseURL)" : ""}: ${words}`;
-  return new AgentError(code, message, {
-    retryable: code !== "quota" && (advice ? advice === "true" : !astray && /rate|timeout|provider/.test(code)),
-    httpStatus: response?.status,
-    retryAfterMs: retryAfter(response?.headers, json),
-  });
+  const wrongAddress = response !== undefined && response.status < 400;
+  const advice = response?.headers?.get("x-should-retry");
+  const retryable = code !== "quota" && (advice ? advice === "true" : !wrongAddress && RETRYABLE.includes(code));
+  return new AgentError(code, message, { httpStatus, retryable, retryAfterMs: retryAfter(response?.headers, json) });
 }
 
-/** Providers echo keys whole, shortened or starred out. A short key, such as "x", counts only as a word by itself. */
-function hide(text: string, secrets: readonly string[]): string {
-  const leaks = (word: string): boolean =>
-    /\w\*{3}|\*{3}\w/.test(word) ||
-    secrets.some(
-      (key) => word === key || (word.length > 11 && (key.includes(word) || word.includes(key.slice(0, 12).padEnd(12)))),
-    );
-  return secrets
-    .reduce((rest, key) => (key.length > 7 ? rest.replaceAll(key, "[key]") : rest), text)
-    .replace(/[\w*-]+/g, (word) => (leaks(word) ? "[key]" : word));
+/** Whether a provider's safety system caused the error. */
+export function isSafetyStop(error: AgentError): boolean {
+  return (error as { refused?: boolean }).refused === true;
 }
 
-/** The errors of `fetch` wrappers may hold the whole request, and loggers print all of a cause. */
-function holdsSecret(cause: unknown, secrets: readonly string[]): boolean {
-  const found = new Set([cause]);
-  for (const value of found) {
-    if (isString(value)) {
-      const text = value.replace(/\n +at .*/g, "");
-      if (hide(text, secrets) !== text) return true;
-    } else if (typeof value === "object" && value) {
-      if (value instanceof Headers || found.size > 1000) return true;
-      for (const key of [...Reflect.ownKeys(value), "message", "headers"]) found.add(Reflect.get(value, key));
-    }
-  }
-  return false;
+export function tooLarge(what: string, limit: number, unit = "characters"): AgentError {
+  return new AgentError("provider", `${what} is over the limit of ${limit} ${unit}.`);
 }
 
-/** A short error that is safe to log. */
-export function redacted(error: AgentError, secrets: readonly string[]): AgentError {
-  const cause = holdsSecret(error.cause, secrets) ? undefined : error.cause;
-  return new AgentError(error.code, hide(error.message, secrets).slice(0, 500).toWellFormed(), { ...error, cause });
+export function cutOff(): AgentError {
+  return new AgentError("network", "The reply was cut off before its end.");
 }

@@ -1,147 +1,120 @@
-import { AgentError, toAgentError } from "../core/error.ts";
-import type { Dynamic } from "../core/types/context.ts";
+import { type AgentError, toAgentError } from "../core/error.ts";
 import type { Model, ModelRequest, Piece, Price, Reply } from "../core/types/model.ts";
-import {
-  aFunction,
-  aList,
-  anAmount,
-  anObject,
-  aPositive,
-  aString,
-  assertValid,
-  checkOptions,
-  isString,
-  orFunction,
-  type Rules,
-} from "../core/util/check.ts";
-import { isObject, toJson } from "../core/util/json.ts";
-import { readBody } from "./body.ts";
-import { type Draft, newDraft, replyOf } from "./draft.ts";
-import { type Endpoint, type EndpointOptions, post, type Resolved, resolveOptions } from "./endpoint.ts";
-import { providerError, redacted } from "./errors.ts";
-import { digest } from "./history.ts";
-import { type HistoryRecovery, historyRecovery } from "./recovery.ts";
+import { type Draft, ReplyDraft } from "./draft.ts";
+import { cutOff, isSafetyStop } from "./errors.ts";
+import { historyRecovery, type Recipient } from "./recovery.ts";
+import { redacted } from "./redact.ts";
+import { rejectSlip } from "./slips.ts";
+import { UnsupportedFields } from "./unsupported.ts";
 
-export interface AdapterOptions<App = unknown> extends EndpointOptions<App> {
-  /** The provider's own fields, merged into each request's body. `undefined` takes a field out. */
-  readonly body?: Dynamic<Readonly<Record<string, unknown>>, App>;
-  /** Tools that the provider runs itself, in its own format. */
-  readonly providerTools?: readonly object[];
+/** One try at a reply. A refusal that can be mended leads to another. */
+export interface Attempt {
+  /** Whatever is added to this list is kept out of errors. */
+  readonly secrets: string[];
+  /**
+   * Give this the request's fields, and send what it returns. If the provider refuses a tuning field among them, such
+   * as `temperature`, the next try and the rest of the run go without it.
+   */
+  withoutUnsupported<Fields extends object>(fields: Fields): Fields;
+  /** The JSON that was sent. With it, an error that points to a place in the body is traced to the file there. */
+  body?: string;
+}
+
+/** What `createModel` needs of an adapter. */
+export interface ModelAdapter<App = unknown> extends Omit<Recipient, "model"> {
+  /** Marks this server's own data in stored messages. See `originOf`. */
+  readonly origin: string;
   readonly price?: Price;
   readonly contextWindow?: number;
+  /** Makes one request, and writes its reply into `draft`. */
+  readonly generate: (request: ModelRequest<App>, draft: Draft, attempt: Attempt) => Promise<void>;
 }
 
-/** All that an adapter adds to the shared request path: a translation each way. */
-export interface Protocol extends Endpoint {
-  /** The body's key for the conversation. */
-  readonly historyKey: string;
-  /** The body's other fields. */
-  readonly fields: (request: ModelRequest, providerTools: readonly object[]) => object;
-  /** The conversation as JSON, with commas between its items and no brackets. */
-  readonly history: (request: ModelRequest) => string;
-  /** Gives a reader for one reply's events, which returns true after the last. `plain` marks a reply that came whole. */
-  readonly reader: (draft: Draft, request: ModelRequest) => (event: never, plain?: boolean) => boolean;
+/** Ends a reply that the provider's safety system broke off. Its calls may be half written, and none may run. */
+function endAsRefusal(draft: ReplyDraft, words: string): void {
+  const kept = draft.parts.filter(({ type }) => type !== "tool-call" && type !== "provider");
+  draft.parts.splice(0, Infinity, ...kept);
+  if (!kept.some(({ type, text }) => type === "text" && text)) draft.write(draft.add({ type: "text" }), words);
+  draft.finish = "refusal";
 }
 
-const adapterRules: Rules = {
-  apiKey: orFunction(aString),
-  baseURL: [
-    "a URL that starts with http://, https:// or /",
-    (value) => /^\s*(https?:\/\/[^\s/@]+|(?=\/))(\/|\s*$)/.test(String(value)),
-  ],
-  fetch: aFunction,
-  // The entries of a `Headers` would be lost in silence.
-  headers: orFunction(["a plain object", (value) => isObject(value) && !(Symbol.iterator in value)]),
-  body: orFunction(anObject),
-  providerTools: aList,
-  price: anObject,
-  contextWindow: aPositive,
-};
-
-/** Checks and copies an adapter's options. */
-export function adapterOptions<Options extends AdapterOptions<never>>(
-  name: string,
-  given: Options,
-  own?: Rules,
-): Options {
-  assertValid("The model's name", name, ['a string, such as "gpt-5"', (value) => isString(value) && value !== ""]);
-  checkOptions("the adapter's options", given, { ...adapterRules, ...own });
-  if (given.price && !own?.price)
-    checkOptions("price", given.price, { input: anAmount, output: anAmount, cachedInput: anAmount }, [
-      "input",
-      "output",
-    ]);
-  const { body, headers, providerTools, price } = given;
-  // A copy leaves out the options that are functions, which stay as they were given.
-  return { ...given, ...toJson({ headers, providerTools, price }), body: merge({}, body) };
-}
-
-/** Names a server in stored messages without giving away its address, which may hold a secret. */
-export function originOf(protocol: string, baseURL: string): string {
-  return `${protocol}:${digest(baseURL.trim().replace(/\/*(\?.*)?$/, ""))}`;
-}
-
-function merge(base: unknown, added: unknown): unknown {
-  if (!isObject(added)) return added;
-  const merged: Record<string, unknown> = { ...(isObject(base) && base) };
-  for (const key of Object.keys(added)) merged[key] = merge(merged[key], added[key]);
-  return merged;
-}
-
-/** A request's fields as JSON, with the user's `body` merged in. */
-export function withBody(fields: object, { body }: Resolved): string {
-  return JSON.stringify(body ? toJson(merge(fields, body)) : fields);
-}
-
-export function createModel(id: string, options: AdapterOptions, origin: string, protocol: Protocol): Model {
-  async function ask(given: ModelRequest, emit: (piece: Piece) => void, recovery: HistoryRecovery): Promise<Reply> {
-    const request = recovery.prepare(given);
-    const secrets: string[] = [];
-    const draft = newDraft(emit);
-    try {
-      const fields = protocol.fields(request, options.providerTools ?? []);
-      const resolved = await resolveOptions(options, request.context);
-      const rest = withBody(fields, resolved).slice(1, -1);
-      const body = `{${rest && `${rest},`}"${protocol.historyKey}":[${protocol.history(request)}]}`;
-      const response = await post(protocol, resolved, request, body, secrets);
-
-      const read = protocol.reader(draft, request);
-      const take = (event: unknown, plain?: boolean): boolean => {
-        // Read first: an event with an error may carry the usage too.
-        const last = read(event as never, plain);
-        if (isObject(event) && (event.error || event.type === "error" || event.object === "error"))
-          throw providerError(event);
-        return last;
-      };
-      let told = 0;
-      const onBytes = (): void => {
-        // A piece is a sign of life already, and each sign costs a look at the clock.
-        if (draft.pieces === told) emit({ type: "alive" });
-        told = draft.pieces;
-      };
-      const plain = await readBody(response, request.signal, take, onBytes).catch((error) => {
-        // A connection that is reset after the closing signal has lost nothing of the reply.
-        if (!draft.finish || error?.code !== "network" || request.signal.aborted) throw error;
-      });
-      if (plain) take(plain, true);
-      if (!draft.finish)
-        throw plain
-          ? providerError(plain, response)
-          : new AgentError("network", "The reply was cut off before its end.");
-      return recovery.annotate(replyOf(draft, origin));
-    } catch (thrown) {
-      request.signal.throwIfAborted();
-      const error = toAgentError(thrown, "provider", "Reading the reply");
-      // Once the model has begun to write, the history was not the trouble, and a second reply would double the text.
-      if (!draft.parts.some(({ text }) => text) && recovery.recover(error, request)) return ask(given, emit, recovery);
-      throw redacted(error, secrets);
-    }
+/** Runs one try, and gives its error if it has no reply. */
+async function tryOnce(
+  adapter: ModelAdapter,
+  request: ModelRequest,
+  draft: ReplyDraft,
+  attempt: Attempt,
+): Promise<AgentError | undefined> {
+  try {
+    await adapter.generate(request, draft, attempt);
+    if (!draft.finish) return cutOff();
+    rejectSlip(request, draft);
+  } catch (thrown) {
+    request.signal.throwIfAborted();
+    const error = toAgentError(thrown, "provider", "Reading the reply");
+    // An error with an HTTP status refused the prompt, before any reply began.
+    if (!isSafetyStop(error) || error.httpStatus !== undefined) return error;
+    endAsRefusal(draft, redacted(error, attempt.secrets).message);
   }
-  const { price, contextWindow } = options;
+  return undefined;
+}
+
+/** Whether a changed request might pass. Once the model has begun to write, the request was not the trouble. */
+function blamesRequest(error: AgentError, draft: ReplyDraft): boolean {
+  return !error.retryable && !isSafetyStop(error) && !draft.parts.some(({ text }) => text);
+}
+
+/** Tries until there is a reply, or an error that no change to the request mends. Each change leaves something out. */
+async function generate(
+  name: string,
+  adapter: ModelAdapter,
+  given: ModelRequest,
+  emit: (piece: Piece) => void,
+): Promise<Reply> {
+  const { origin, files, schemas, providerTools } = adapter;
+  const recovery = historyRecovery(origin, { model: name, files, schemas, providerTools });
+  // A model may be called by hand, outside any run.
+  const refusedFields = given.context?.scope?.state(adapter, () => new Set<string>()) ?? new Set<string>();
+  while (true) {
+    const request = recovery.prepare(given);
+    const draft = new ReplyDraft(emit);
+    const unsupported = new UnsupportedFields(refusedFields);
+    const attempt: Attempt = { secrets: [], withoutUnsupported: (fields) => unsupported.remove(fields) };
+    const error = await tryOnce(adapter, request, draft, attempt);
+    if (!error) {
+      const reply = draft.toReply(origin);
+      const { omitted } = unsupported;
+      return recovery.annotate(omitted.length > 0 ? { ...reply, unsupported: omitted } : reply);
+    }
+    request.signal.throwIfAborted();
+    const mended =
+      blamesRequest(error, draft) && (unsupported.learn(error) || recovery.recover(error, request, attempt.body));
+    if (!mended) throw redacted(error, attempt.secrets);
+  }
+}
+
+/**
+ * A model on any transport, such as a provider's SDK or a binding. For JSON over HTTP, use `httpModel`.
+ *
+ * Files and tool schemas are fitted to the provider before `generate` sees them. A reply that is cut off or is a slip
+ * of the model's becomes a retryable error, and a refusal that names a file, a tool or a tuning field gets another try.
+ *
+ * @example
+ * const model = createModel("acme-1", {
+ *   origin: "acme",
+ *   async generate({ messages, signal }, draft) {
+ *     const answer = draft.add({ type: "text" });
+ *     for await (const word of acme.talk(messages.map(textOf), { signal })) draft.write(answer, word);
+ *     draft.finish = "stop";
+ *   },
+ * });
+ */
+export function createModel<App = unknown>(name: string, adapter: ModelAdapter<App>): Model<App> {
+  const { price, contextWindow } = adapter;
   return Object.freeze({
-    id,
+    id: name,
     price,
     contextWindow,
-    generate: (request, emit) => ask(request, emit, historyRecovery(origin)),
-  } satisfies Model);
+    generate: (request, emit) => generate(name, adapter as ModelAdapter, request, emit),
+  } satisfies Model<App>);
 }

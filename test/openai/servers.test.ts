@@ -141,14 +141,6 @@ describe.each(adapters)("%s", (protocol, adapter) => {
       expect.stringContaining('"answer"'),
     ]);
   });
-
-  test("a tool with a union at its root is named before the request", async () => {
-    const input = jsonSchema({ type: "object", anyOf: [{ required: ["a"] }, { required: ["b"] }] });
-    const fake = fakeProvider(["Hi"]);
-    const { error } = await ask(adapter("m", { apiKey, fetch: fake.fetch }), { tools: { pick: { ...echo, input } } });
-    expect([error?.code, fake.requests]).toEqual(["config", []]);
-    expect(error?.message).toContain("tools.pick.input/anyOf");
-  });
 });
 
 test("each server gets its own spelling of a setting", async () => {

@@ -75,7 +75,7 @@ describe.each(adapters)("%s", (protocol, adapter) => {
     [400, said("The range of input length is 1 to 9"), "context-overflow", false, "1 to 9"],
     [400, said("Wrong", { param: "no such colour" }), "bad-request", false, "Wrong: no such colour"],
     [200, said("Filtered", { code: "content_filter", status: 400 }), "bad-request", false, "Filtered"],
-    [413, said("Too large", { type: "request_too_large" }), "bad-request", false, "Too large"],
+    [413, said("Too large", { type: "request_too_large" }), "context-overflow", false, "Too large"],
     [408, "", "timeout", true, "408"],
     [409, said("Busy"), "provider", true, "Busy"],
     [503, "upstream connect error", "provider", true, "upstream connect error"],
