@@ -1,1 +1,2 @@
+export { type AiSdkModelOptions, aiSdkModel } from "./model.ts";
 export { aiSdk } from "./protocol.ts";
