@@ -11,6 +11,7 @@ const layers = {
   openai: [],
   anthropic: [],
   gemini: [],
+  prices: ["@pydantic/genai-prices"],
   testing: [],
   session: [],
   mcp: ["@modelcontextprotocol/client"],
@@ -20,7 +21,7 @@ const layers = {
   server: ["eventsource-parser"],
   "ai-sdk": [],
   "ag-ui": [],
-  cloudflare: [],
+  cloudflare: ["eventsource-parser"],
   client: ["eventsource-parser"],
   react: ["react"],
 };

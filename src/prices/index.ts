@@ -1,0 +1,1 @@
+export { type PricedOptions, priced } from "./priced.ts";
