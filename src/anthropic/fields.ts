@@ -1,58 +1,78 @@
-import type { MessageCreateParamsStreaming, Tool, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
-import type { Message } from "../core/types/messages.ts";
-import type { ModelRequest, ToolSpec } from "../core/types/model.ts";
-import { nativeOf } from "../provider/history.ts";
-import { askForJson, unfit } from "../provider/schema.ts";
-import { systemOf } from "../provider/turns.ts";
+import type { MessageCreateParamsStreaming, Tool, ToolChoice, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
+import type { Message, ModelRequest, Settings } from "../core/index.ts";
+import type { ToolSpec } from "../extension/index.ts";
+import { askForJson, nativeOf, systemPrompt } from "../provider/index.ts";
+import { openContainer } from "./container.ts";
+import { factsOf, type ModelFacts } from "./models.ts";
 import { fitOutput } from "./schema.ts";
 
+type Fields = Omit<MessageCreateParamsStreaming, "messages">;
+
 const budgets = { none: 0, minimal: 1024, low: 2048, medium: 8192, high: 16_384 };
+const efforts = { none: "low", minimal: "low", low: "low", medium: "medium", high: "high" } as const;
+
+const forcesCall = ({ toolChoice }: Settings): boolean => typeof toolChoice === "object" || toolChoice === "required";
 
 function toTool({ name, description, inputSchema }: ToolSpec): Tool {
-  for (const key of ["anyOf", "oneOf", "allOf"])
-    if (inputSchema[key]) throw unfit("Anthropic", `tools.${name}.input/${key}`, "Put it under a key of an object");
   return { name, description, input_schema: inputSchema as Tool.InputSchema };
 }
 
+function toolChoiceOf(settings: Settings, facts: ModelFacts): ToolChoice | undefined {
+  const { toolChoice: choice } = settings;
+  if (!choice || (forcesCall(settings) && !facts.forcedTools)) return undefined;
+  if (typeof choice === "object") return { type: "tool", name: choice.name };
+  return { type: choice === "required" ? "any" : choice };
+}
+
 /** Thinking on a budget cannot begin in the middle of a turn, such as one that another provider opened. */
-function mayThink(messages: readonly Message[], origin: string): boolean {
+function mayBeginThinking(messages: readonly Message[], origin: string): boolean {
+  if (messages.at(-1)?.role !== "tool") return true;
   const opening = messages[messages.findLastIndex(({ role }) => role === "user") + 1];
-  return (
-    messages.at(-1)?.role !== "tool" ||
-    Boolean(opening?.content.some((part) => part.type === "reasoning" && nativeOf(part, origin)))
+  return opening?.content.some((part) => part.type === "reasoning" && nativeOf(part, origin)) ?? false;
+}
+
+function thinkingOf(request: ModelRequest, facts: ModelFacts, limit: number, origin: string): Fields["thinking"] {
+  const { reasoning } = request.settings;
+  if (!reasoning || facts.thinking === "none") return undefined;
+  if (reasoning === "none" && facts.thinking !== "always") return { type: "disabled" };
+  if (facts.thinking !== "budget") return { type: "adaptive", display: "summarized" };
+  if (forcesCall(request.settings) || limit <= budgets.minimal || !mayBeginThinking(request.messages, origin))
+    return { type: "disabled" };
+  // Half the limit is kept for the answer.
+  return { type: "enabled", budget_tokens: Math.min(budgets[reasoning], Math.max(limit >> 1, budgets.minimal)) };
+}
+
+/** Even the models that take these refuse the two together. */
+function samplingOf({ temperature, topP }: Settings): { temperature?: number; top_p?: number } {
+  return temperature === undefined ? { top_p: topP } : { temperature: Math.min(temperature, 1) };
+}
+
+/** The system prompt, with what the model cannot be held to asked for in words. */
+function systemOf(request: ModelRequest, facts: ModelFacts): string {
+  const { output, settings } = request;
+  const tool = typeof settings.toolChoice === "object" ? settings.toolChoice.name : "a tool";
+  return systemPrompt(
+    request,
+    output && facts.output !== "schema" && askForJson(output),
+    forcesCall(settings) && !facts.forcedTools && `Call ${tool} before you answer.`,
   );
 }
 
 export function anthropicFields(
   model: string,
   origin: string,
-): (request: ModelRequest, providerTools: readonly object[]) => Omit<MessageCreateParamsStreaming, "messages"> {
-  // 0 for a name that gives no generation, such as a compatible server's.
-  const [, major = 0, minor = 0] = /claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?/.exec(model) ?? [];
-  const version = Number(`${major}.${minor}`);
-  const neverForced = version > 5 && !model.includes("haiku");
-  const alwaysThinks = neverForced || /fable|mythos/.test(model);
-
+): (request: ModelRequest, providerTools: readonly object[]) => Fields {
+  const facts = factsOf(model);
   return (request, providerTools) => {
     const { settings, output } = request;
-    const { toolChoice: choice, reasoning, temperature } = settings;
-    const { maxOutputTokens: limit = version < 3.7 ? 8192 : 32_000 } = settings;
+    const limit = settings.maxOutputTokens ?? facts.outputTokens;
     const tools = [...request.tools.map(toTool), ...(providerTools as ToolUnion[])];
-    const name = typeof choice === "object" && choice.name;
-    const forced = name || choice === "required";
-    const adaptive = reasoning && (alwaysThinks || (version >= 4.6 && reasoning !== "none"));
-    const budgeted = reasoning && !adaptive && !forced && limit > 1024 && mayThink(request.messages, origin);
-    // Half the limit is kept for the answer.
-    const budget = budgeted && Math.min(budgets[reasoning], Math.max(limit >> 1, 1024));
-    const effort = adaptive ? (reasoning === "medium" || reasoning === "high" ? reasoning : "low") : undefined;
-    const schema = output && (version >= 4.5 || !version) ? fitOutput(output) : undefined;
+    const thinking = thinkingOf(request, facts, limit, origin);
+    const thinks = thinking !== undefined && thinking.type !== "disabled";
+    const effort = thinking?.type === "adaptive" ? efforts[settings.reasoning ?? "none"] : undefined;
+    const schema = output && facts.output !== "prompt" ? fitOutput(output) : undefined;
     const cache_control = settings.cache ? { type: "ephemeral" as const } : undefined;
-    const text = systemOf(
-      request,
-      // A compatible server may pass over `output_config` in silence.
-      output && version < 4.5 && askForJson(output),
-      forced && neverForced && `Call ${name || "a tool"} before you answer.`,
-    );
+    const text = systemOf(request, facts);
     return {
       model,
       stream: true,
@@ -60,27 +80,12 @@ export function anthropicFields(
       // The mark on the system prompt lets other conversations share it; the other follows this one as it grows.
       system: text ? (cache_control ? [{ type: "text", text, cache_control }] : text) : undefined,
       cache_control,
+      container: openContainer(request.messages, origin),
       stop_sequences: settings.stop as string[],
-      thinking: adaptive
-        ? { type: "adaptive", display: "summarized" }
-        : budget
-          ? { type: "enabled", budget_tokens: budget }
-          : reasoning && { type: "disabled" },
+      thinking,
       output_config: (effort || schema) && { effort, format: schema && { type: "json_schema", schema } },
-      // Even the models that take these refuse the two together.
-      ...(version < 4.7 &&
-        !adaptive &&
-        !budget &&
-        (temperature === undefined ? { top_p: settings.topP } : { temperature: Math.min(temperature, 1) })),
-      ...(tools.length > 0 && {
-        tools,
-        tool_choice:
-          !choice || (forced && neverForced)
-            ? undefined
-            : name
-              ? { type: "tool", name }
-              : { type: forced ? "any" : (choice as "auto" | "none") },
-      }),
+      ...(facts.sampling && !thinks && samplingOf(settings)),
+      ...(tools.length > 0 && { tools, tool_choice: toolChoiceOf(settings, facts) }),
     };
   };
 }

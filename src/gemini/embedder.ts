@@ -1,5 +1,5 @@
 import type { Content } from "@google/genai";
-import { aString } from "../core/util/check.ts";
+import { rules } from "../extension/index.ts";
 import { type Embedder, type EmbedderOptions, embedderOptions, httpEmbedder } from "../provider/index.ts";
 import { bareName, endpointOf } from "./endpoint.ts";
 
@@ -12,7 +12,7 @@ type Reply = { embeddings?: { values?: number[] }[]; usageMetadata?: { promptTok
 
 /** An embedding model on the Gemini API. */
 export function geminiEmbedder<App = unknown>(name: string, given: GeminiEmbedderOptions<App> = {}): Embedder<App> {
-  const options = embedderOptions(name, given, { taskType: aString });
+  const options = embedderOptions(name, given, { taskType: rules.string });
   return httpEmbedder(name, options, {
     ...endpointOf(name, "batchEmbedContents", options.baseURL),
     batchSize: 100,

@@ -1,4 +1,4 @@
-import type { Endpoint } from "../provider/endpoint.ts";
+import type { Endpoint } from "../provider/index.ts";
 
 /** Google's own listings give a name as `models/NAME`. */
 export const bareName = (name: string): string => name.replace(/^models\//, "");

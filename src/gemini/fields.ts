@@ -1,5 +1,6 @@
 import type {
   Content,
+  FunctionCallingConfig,
   FunctionCallingConfigMode,
   GenerationConfig,
   ThinkingConfig,
@@ -7,12 +8,13 @@ import type {
   Tool,
   ToolConfig,
 } from "@google/genai";
-import type { ModelRequest, Settings } from "../core/types/model.ts";
-import { askForJson } from "../provider/schema.ts";
-import { systemOf } from "../provider/turns.ts";
+import type { ModelRequest, Settings } from "../core/index.ts";
+import { askForJson, systemPrompt } from "../provider/index.ts";
+import type { Continuation } from "./continuation.ts";
+import type { ModelFacts } from "./models.ts";
 import { fitOutput } from "./schema.ts";
 
-interface Fields {
+interface Fields extends Continuation {
   systemInstruction?: Content;
   tools?: Tool[];
   toolConfig?: ToolConfig;
@@ -22,21 +24,40 @@ interface Fields {
 const budgets = { none: 0, minimal: 512, low: 2048, medium: 8192, high: 24_576 };
 
 /** The nearest that the model has to the effort asked for. */
-function thinkingOf(model: string, version: number, effort: Settings["reasoning"]): ThinkingConfig | undefined {
-  if (!effort || version < 2.5) return undefined;
-  const pro = model.includes("pro");
+function thinkingOf(facts: ModelFacts, effort: Settings["reasoning"]): ThinkingConfig | undefined {
+  if (!effort || facts.thinking === "none") return undefined;
   const includeThoughts = effort !== "none";
-  if (version < 3) return { includeThoughts, thinkingBudget: budgets[effort] || (pro ? 128 : 0) };
-  const least = pro || version >= 3.7 ? "low" : "minimal";
-  const level = budgets[effort] < budgets.low ? least : pro && version === 3 && effort === "medium" ? "high" : effort;
-  return { includeThoughts, thinkingLevel: level.toUpperCase() as ThinkingLevel };
+  if (facts.thinking === "budget")
+    return { includeThoughts, thinkingBudget: Math.max(budgets[effort], facts.leastBudget ?? 0) };
+  const least = facts.leastLevel ?? "minimal";
+  const levels = {
+    none: least,
+    minimal: least,
+    low: "low",
+    medium: facts.lacksMediumLevel ? "high" : "medium",
+    high: "high",
+  };
+  return { includeThoughts, thinkingLevel: levels[effort].toUpperCase() as ThinkingLevel };
+}
+
+function callingConfigOf(choice: NonNullable<Settings["toolChoice"]>): FunctionCallingConfig {
+  const mode = choice === "auto" || choice === "none" ? choice.toUpperCase() : "ANY";
+  const allowedFunctionNames = typeof choice === "object" ? [choice.name] : undefined;
+  return { mode: mode as FunctionCallingConfigMode, allowedFunctionNames };
+}
+
+const hasJsonMode = ({ jsonMode }: ModelFacts, hasTools: boolean): boolean =>
+  jsonMode === "always" || (jsonMode === "without-tools" && !hasTools);
+
+/** The instructions, with the `output` schema in words where the model cannot be held to it. */
+export function instructionsOf(request: ModelRequest, facts: ModelFacts, hasTools: boolean): string {
+  return systemPrompt(request, request.output && !hasJsonMode(facts, hasTools) && askForJson(request.output));
 }
 
 export function geminiFields(
-  model: string,
-  version: number,
+  facts: ModelFacts,
   vertex: boolean,
-): (request: ModelRequest, providerTools: readonly object[]) => Fields {
+): (request: ModelRequest & Continuation, providerTools: readonly object[]) => Fields {
   return (request, providerTools) => {
     const { settings, output } = request;
     const { toolChoice: choice, temperature, topP, maxOutputTokens } = settings;
@@ -45,37 +66,31 @@ export function geminiFields(
       description,
       parametersJsonSchema: inputSchema,
     }));
-    const own = functionDeclarations.length > 0;
-    const tools = [...(own ? [{ functionDeclarations }] : []), ...providerTools];
+    const hasFunctions = functionDeclarations.length > 0;
+    const tools = [...(hasFunctions ? [{ functionDeclarations }] : []), ...providerTools];
     const forced = typeof choice === "object" || choice === "required";
-    const prompted = version < 3 && tools.length > 0;
     // JSON mode is refused beside a forced call, whose reply is no answer anyway.
-    const schema = output && !prompted && !forced ? fitOutput(output) : undefined;
-    const text = systemOf(request, output && prompted && askForJson(output));
+    const schema = output && hasJsonMode(facts, tools.length > 0) && !forced ? fitOutput(output) : undefined;
+    const text = facts.systemInstruction && instructionsOf(request, facts, tools.length > 0);
     // Without this, the Gemini API refuses its own tools beside functions. Vertex AI does not know the field.
-    const mixed = (own && providerTools.length > 0 && version >= 3 && !vertex) || undefined;
+    const mixed = (providerTools.length > 0 && facts.gemini3Tools && !vertex) || undefined;
     return {
       systemInstruction: text ? { parts: [{ text }] } : undefined,
       tools: tools.length > 0 ? tools : undefined,
       toolConfig:
-        own && (choice || mixed)
-          ? {
-              functionCallingConfig: choice && {
-                mode: (forced ? "ANY" : choice.toUpperCase()) as FunctionCallingConfigMode,
-                allowedFunctionNames: typeof choice === "object" ? [choice.name] : undefined,
-              },
-              includeServerSideToolInvocations: mixed,
-            }
+        hasFunctions && (choice || mixed)
+          ? { functionCallingConfig: choice && callingConfigOf(choice), includeServerSideToolInvocations: mixed }
           : undefined,
       generationConfig: {
         temperature,
         topP,
         maxOutputTokens,
         stopSequences: settings.stop as string[],
-        thinkingConfig: thinkingOf(model, version, settings.reasoning),
+        thinkingConfig: thinkingOf(facts, settings.reasoning),
         responseMimeType: schema && "application/json",
         responseJsonSchema: schema,
       },
+      continuationToken: request.continuationToken,
     };
   };
 }

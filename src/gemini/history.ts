@@ -1,79 +1,95 @@
 import type { Part as WirePart } from "@google/genai";
-import { callsOf } from "../core/messages/read.ts";
-import type { FilePart, Message, Part, ToolMessage } from "../core/types/messages.ts";
-import type { ModelRequest } from "../core/types/model.ts";
-import { argumentsOf, fileNote, historyWriter, legalName, nativeOf, resultText } from "../provider/history.ts";
-import { alternating, base64Of, isOpening, listed, spoken } from "../provider/turns.ts";
+import type { FilePart, Message, ModelRequest, Part, ToolMessage } from "../core/index.ts";
+import {
+  argumentsOf,
+  base64Of,
+  legalName,
+  nativeOf,
+  type RoleBlocks,
+  resultText,
+  turnWriter,
+} from "../provider/index.ts";
+import { instructionsOf } from "./fields.ts";
+import type { ModelFacts } from "./models.ts";
 
-/** What a part keeps of the one that Gemini sent. */
-export type Kept = { thoughtSignature?: string; id?: string };
+/** A part's `native.data`: what Gemini sent with it, and wants back. */
+export type PartData = { thoughtSignature?: string; id?: string };
 
-/** In characters of base64. A request holds 20 MB on some of Google's endpoints. */
-const MAX_INLINE = 19e6;
+const USER = '{"role":"user","parts":[';
+/** Google's documented stand-in for the signature of a call that was made elsewhere. */
+const PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator";
 
-const readable = /^(image\/(png|jpeg|webp|hei[cf])|application\/(pdf|json)|(audio|video|text)\/[\w.+-]+)$/;
+const dataOf = (part: Part, origin: string): PartData => nativeOf<PartData>(part, origin) ?? {};
 
-function toFile(part: FilePart): WirePart {
-  const { url } = part;
-  const [mimeType = ""] = part.mediaType.split(";");
-  const data = base64Of(part);
-  if (!readable.test(mimeType) || (data ? data.length > MAX_INLINE : url.startsWith("data:")))
-    return { text: fileNote(part) };
-  return data ? { inlineData: { mimeType, data } } : { fileData: { mimeType, fileUri: url } };
+/** Only an id that Gemini gave goes back, and only if the run did not have to replace it. */
+const echoedId = (part: Part, origin: string): string | undefined =>
+  part.type === "tool-call" && dataOf(part, origin).id === part.id ? part.id : undefined;
+
+function toFile(file: FilePart): WirePart {
+  const { url: fileUri, mediaType: mimeType } = file;
+  const data = base64Of(file);
+  return data ? { inlineData: { mimeType, data } } : { fileData: { mimeType, fileUri } };
 }
 
-/** `recent` is Gemini 3 or later, which demands signed calls and takes files inside a result. */
-export function geminiHistory(origin: string, recent: boolean): (request: ModelRequest) => string {
-  const kept = (part: Part): Kept => nativeOf<Kept>(part, origin) ?? {};
-
-  function said(message: Message): string {
-    const foreign = recent && !callsOf(message).some((call) => kept(call).thoughtSignature);
-    const parts = message.content.map((part): WirePart | undefined => {
-      const { thoughtSignature, id } = kept(part);
-      if (part.type === "text")
-        return part.text || thoughtSignature ? { text: spoken(message, part.text), thoughtSignature } : undefined;
-      if (part.type === "reasoning")
-        return thoughtSignature ? { text: part.text, thought: true, thoughtSignature } : undefined;
-      if (part.type === "file") return { ...toFile(part), thoughtSignature };
-      if (part.type !== "tool-call") return nativeOf<WirePart>(part, origin);
+function toPart(part: Part, origin: string, needsPlaceholder: boolean): WirePart | undefined {
+  const { thoughtSignature } = dataOf(part, origin);
+  switch (part.type) {
+    case "text":
+      return part.text || thoughtSignature ? { text: part.text, thoughtSignature } : undefined;
+    case "reasoning":
+      return thoughtSignature ? { text: part.text, thought: true, thoughtSignature } : undefined;
+    case "file":
+      return { ...toFile(part), thoughtSignature };
+    case "tool-call":
       return {
-        functionCall: { id: id === part.id ? id : undefined, name: legalName(part.name), args: argumentsOf(part) },
-        thoughtSignature: foreign ? "skip_thought_signature_validator" : thoughtSignature,
+        functionCall: { id: echoedId(part, origin), name: legalName(part.name), args: argumentsOf(part) },
+        thoughtSignature: needsPlaceholder ? PLACEHOLDER_SIGNATURE : thoughtSignature,
       };
-    });
-    return listed(parts.filter(Boolean) as WirePart[]);
+    case "provider":
+      return nativeOf<WirePart>(part, origin);
+    default:
+      return undefined;
   }
+}
 
-  /** The result, and the files that cannot go inside it. */
-  function toResult(message: ToolMessage, id?: string): [result: string, files: string] {
-    const files = message.content.filter((part) => part.type === "file").map(toFile);
-    const inside = files.filter(({ inlineData }) => recent && /png|jpeg|webp|pdf/.test(inlineData?.mimeType ?? ""));
-    const text = [resultText(message), ...files.map((file) => file.text)].filter(Boolean).join("\n");
-    const functionResponse: WirePart["functionResponse"] = {
-      id,
-      name: legalName(message.name),
-      response: message.status === "ok" ? { output: text } : { error: text },
-      parts: inside.length > 0 ? inside : undefined,
-    };
-    const loose = files.filter((file) => !file.text && !inside.includes(file));
-    return [JSON.stringify({ functionResponse }), loose.length > 0 ? listed(loose) : ""];
-  }
-
-  const user = '{"role":"user","parts":[';
-  const { say, end } = alternating(
-    { user, tool: user, assistant: '{"role":"model","parts":[' },
-    '{"text":"Continue."}',
+/** A result, and the files that cannot go inside it. */
+function toResult(result: ToolMessage, id: string | undefined, facts: ModelFacts): [WirePart, WirePart[]] {
+  const files = result.content.filter((part) => part.type === "file").map(toFile);
+  const inside = files.filter(
+    ({ inlineData }) => facts.gemini3Tools && /png|jpeg|webp|pdf/.test(inlineData?.mimeType ?? ""),
   );
-  const write = historyWriter((written, message, results) => {
-    if (isOpening(written, message)) return;
-    say(written, message.role === "assistant" ? "assistant" : "user", said(message));
-    if (results.length === 0) return;
-    // Only an id that Gemini gave goes back, and only if the run did not have to replace it.
-    const echoed = new Set(callsOf(message).map((call) => kept(call).id === call.id && call.id));
-    const answers = results.map((result) => toResult(result, echoed.has(result.callId) ? result.callId : undefined));
-    for (const [json] of answers) say(written, "tool", json);
-    // Nothing may come between a turn's results.
-    for (const [, files] of answers) say(written, "user", files);
+  const text = resultText(result);
+  const functionResponse: WirePart["functionResponse"] = {
+    id,
+    name: legalName(result.name),
+    response: result.status === "ok" ? { output: text } : { error: text },
+    parts: inside.length > 0 ? inside : undefined,
+  };
+  return [{ functionResponse }, files.filter((file) => !inside.includes(file))];
+}
+
+export function geminiHistory(origin: string, facts: ModelFacts): (request: ModelRequest) => string {
+  function translate({ role, content }: Message, results: readonly ToolMessage[]): RoleBlocks[] {
+    const signed = content.some((part) => part.type === "tool-call" && dataOf(part, origin).thoughtSignature);
+    const parts = content.map((part) => toPart(part, origin, facts.gemini3Tools && !signed));
+    const echoed = new Set(content.map((part) => echoedId(part, origin)));
+    const answers = results.map((each) => toResult(each, echoed.has(each.callId) ? each.callId : undefined, facts));
+    return [
+      [role === "assistant" ? role : "user", parts.filter((part) => part !== undefined)],
+      ["tool", answers.map(([result]) => result)],
+      // Nothing may come between a turn's results, so their files follow the last.
+      ["user", answers.flatMap(([, files]) => files)],
+    ];
+  }
+  const write = turnWriter({
+    heads: { user: USER, tool: USER, assistant: '{"role":"model","parts":[' },
+    filler: { text: "Continue." },
+    translate,
   });
-  return (request) => end(write(request));
+  return (request) => {
+    const { json } = write(request);
+    const text = !facts.systemInstruction && instructionsOf(request, facts, request.tools.length > 0);
+    // The first turn is always the user's.
+    return text ? `${USER}${JSON.stringify({ text: `${text}\n\n` })},${json.slice(USER.length)}` : json;
+  };
 }

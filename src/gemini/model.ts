@@ -1,28 +1,33 @@
-import type { Model } from "../core/types/model.ts";
-import { type AdapterOptions, adapterOptions, httpModel, originOf } from "../provider/index.ts";
+import type { Model } from "../core/index.ts";
+import { type AdapterOptions, adapterOptions, continuing, httpModel, originOf } from "../provider/index.ts";
+import { withContinuation } from "./continuation.ts";
 import { endpointOf } from "./endpoint.ts";
 import { geminiFields } from "./fields.ts";
 import { geminiHistory } from "./history.ts";
+import { factsOf, files, schemas } from "./models.ts";
 import { geminiReader } from "./reply.ts";
 
 export type GeminiOptions<App = unknown> = AdapterOptions<App>;
 
-/** A model on the Gemini API, or on Vertex AI. */
+/**
+ * A model on the Gemini API, or on Vertex AI.
+ *
+ * @example
+ * const assistant = agent({ model: gemini("gemini-3-flash-preview", { apiKey }) });
+ */
 export function gemini<App = unknown>(name: string, given: GeminiOptions<App> = {}): Model<App> {
   const options = adapterOptions(name, given) as AdapterOptions;
   const endpoint = endpointOf(name, "streamGenerateContent?alt=sse", options.baseURL);
   const origin = originOf("gemini", endpoint.baseURL);
-  // An alias such as "gemini-flash-latest" stands for a recent model.
-  const version = Number(/gemini-(\d+(\.\d+)?)/.exec(name)?.[1] ?? Infinity);
-  return httpModel(name, options, {
+  const facts = factsOf(name);
+  const model = httpModel(name, options, {
     origin,
-    files: { inline: /./, remote: /./, inReplies: true },
     ...endpoint,
-    body: geminiFields(name, version, endpoint.baseURL.includes("aiplatform")),
-    history: { key: "contents", write: geminiHistory(origin, version >= 3) },
-    reader(draft) {
-      const read = geminiReader(draft);
-      return { event: (event) => read(event), whole: (body) => void read(body) };
-    },
+    body: geminiFields(facts, endpoint.baseURL.includes("aiplatform")),
+    history: { key: "contents", write: geminiHistory(origin, facts) },
+    reader: geminiReader,
+    files,
+    schemas,
   });
+  return continuing(model, withContinuation);
 }

@@ -1,9 +1,9 @@
 import type { Client, StandardSchemaV1 } from "@modelcontextprotocol/client";
-import { isString } from "../core/util/check.ts";
-import { deepFreeze, isList, isObject, toJson } from "../core/util/json.ts";
+import { toJson } from "../extension/index.ts";
 import { misbehaved } from "./failure.ts";
 import { NEVER } from "./link.ts";
 import type { McpToolInfo, Remote } from "./options.ts";
+import { isRecord } from "./schema.ts";
 
 export interface Listed {
   readonly info: McpToolInfo;
@@ -20,30 +20,40 @@ const anyPage: StandardSchemaV1<{ tools?: unknown; nextCursor?: unknown }> = {
 export async function listTools(client: Client, remote: Remote, signal: AbortSignal): Promise<Listed[]> {
   if (!client.getServerCapabilities()?.tools) return [];
   const found = new Map<string, Listed>();
-  const cursors = new Set<unknown>();
+  const used = new Set<unknown>();
   let cursor: unknown;
-  do {
-    if (cursors.has(cursor)) throw misbehaved("its listing of tools repeats a cursor, and would never end");
-    if (cursors.add(cursor).size > remote.maxPages) {
-      throw misbehaved(`its listing of tools is longer than maxPages (${remote.maxPages})`);
-    }
-    const request = { method: "tools/list", params: cursor ? { cursor } : {} };
+  for (let pages = 1; ; pages++) {
+    if (pages > remote.maxPages) throw misbehaved(`its listing of tools is longer than maxPages (${remote.maxPages})`);
+    const request = { method: "tools/list", params: cursor === undefined ? {} : { cursor } };
     const page = await client.request(request, anyPage, { signal, timeout: NEVER });
-    if (!isList(page.tools)) throw misbehaved('its listing has no array of "tools"');
+    if (!Array.isArray(page.tools)) throw misbehaved('its listing has no array of "tools"');
+    const known = found.size;
     for (const listed of page.tools.map(readTool)) found.set(listed.info.name, listed);
     if (found.size > remote.maxTools) throw misbehaved(`it lists more tools than maxTools (${remote.maxTools})`);
-    cursor = page.nextCursor;
-  } while (cursor);
+
+    const next = page.nextCursor ?? undefined;
+    if (next === undefined) break;
+    const repeated = used.add(cursor).has(next);
+    // A cursor is opaque, so "" is one too. But some servers mean "the end" by it, and answer it with their first page.
+    if (repeated && cursor === "" && found.size === known) break;
+    if (repeated && next !== "") throw misbehaved("its listing of tools repeats a cursor, and would never end");
+    cursor = next;
+  }
   return [...found.keys()].sort().map((name) => found.get(name) as Listed);
 }
 
 function readTool(given: unknown): Listed {
-  if (!isObject(given) || !isString(given.name)) throw misbehaved("it lists a tool that has no name");
+  if (!isRecord(given) || typeof given.name !== "string") throw misbehaved("it lists a tool that has no name");
   const { name, description, annotations, inputSchema, outputSchema } = given;
   const info = {
     name,
-    description: isString(description) ? description : "",
-    annotations: isObject(annotations) ? toJson(annotations) : {},
+    description: typeof description === "string" ? description : "",
+    annotations: isRecord(annotations) ? toJson(annotations) : {},
   };
-  return { info: deepFreeze(info), inputSchema, outputSchema };
+  return { info: deepFrozen(info), inputSchema, outputSchema };
+}
+
+function deepFrozen<T>(value: T): T {
+  if (typeof value === "object" && value !== null) Object.values(value).forEach(deepFrozen);
+  return Object.freeze(value);
 }

@@ -8,6 +8,8 @@ export interface FileSupport {
   readonly inline: RegExp;
   /** The media types that it fetches from a URL. */
   readonly remote?: RegExp;
+  /** The URLs that it can fetch. By default, any. */
+  readonly urls?: RegExp;
   /** It takes files in the model's own messages too. */
   readonly inReplies?: boolean;
   readonly maxImages?: number;
@@ -33,6 +35,11 @@ export const sizeOf = ({ file }: Attachment): number =>
 
 export const isImage = ({ part }: Attachment): boolean => part.type === "file" && part.mediaType.startsWith("image/");
 
+function bytesOf(base64: string): Uint8Array {
+  const binary = atob(base64);
+  return new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
+}
+
 /** The file's text, or `undefined` if its bytes are not text in its stated charset, which is UTF-8 by default. */
 function decode(file: FilePart): string | undefined {
   const [head = ""] = file.url.split(",", 1);
@@ -40,7 +47,7 @@ function decode(file: FilePart): string | undefined {
   const charset = /charset="?([\w-]+)/i.exec(`${file.mediaType};${head}`)?.[1];
   try {
     const text = head.endsWith(";base64")
-      ? new TextDecoder(charset, { fatal: true }).decode(Uint8Array.from(atob(payload), (byte) => byte.charCodeAt(0)))
+      ? new TextDecoder(charset, { fatal: true }).decode(bytesOf(payload))
       : decodeURIComponent(payload);
     return text.includes("\0") ? undefined : text;
   } catch {
@@ -66,8 +73,9 @@ function convert(file: FilePart, role: Message["role"], support: FileSupport): P
   if (role === "assistant" && !support.inReplies) return leftOut("the provider takes no files in a model's message");
 
   if (!inline) {
-    if (support.remote?.test(mediaType)) return { part: { ...file, mediaType } };
-    return leftOut(`the provider does not fetch ${mediaType} files from a URL`);
+    if (support.remote?.test(mediaType) && (support.urls?.test(file.url) ?? true))
+      return { part: { ...file, mediaType } };
+    return leftOut(`the provider does not fetch ${mediaType} files from such a URL`);
   }
   if (!support.inline.test(mediaType)) return leftOut(`the model does not take ${mediaType} files`);
   const data = base64Of(file);
@@ -75,7 +83,9 @@ function convert(file: FilePart, role: Message["role"], support: FileSupport): P
   if (mediaType.startsWith("image/") && data.length > (support.maxImageSize ?? Infinity))
     return leftOut(`it is over the provider's limit for an image, ${support.maxImageSize} characters of base64`);
   const head = `data:${mediaType};base64,`;
-  return { part: { ...file, mediaType, url: file.url.startsWith(head) ? file.url : head + data } };
+  // Some encoders break base64 into lines, which providers refuse.
+  const isClean = file.url.startsWith(head) && !data.slice(0, 80).includes("\n");
+  return { part: { ...file, mediaType, url: isClean ? file.url : head + data.replace(/\s/g, "") } };
 }
 
 export function attachmentsOf(message: Message, support: FileSupport): Attachment[] {
@@ -122,8 +132,8 @@ export function omittedOf(attachments: readonly Attachment[]): OmittedFile[] {
 
 /**
  * A history that holds only files that a provider takes. Text files become text, a wrong media type is corrected, and
- * any other file becomes a note and is listed in `omitted`, which belongs on the reply. `createModel` does this by
- * itself; call it from a model that is written without that.
+ * any other file becomes a note and is listed in `omitted`, which belongs on the reply. `createModel` and
+ * `httpModel` do this by themselves.
  *
  * @example
  * const { messages, omitted } = fitFiles(request.messages, { inline: /^image\/(png|jpeg)$/ });

@@ -49,7 +49,6 @@ export interface Written {
   json: string;
   /** The role of the last item. */
   last?: string;
-  doubtful?: boolean;
 }
 
 /** Joins two pieces of a JSON list. Unlike `join`, it copies no text, so a long history is copied only by `fetch`. */

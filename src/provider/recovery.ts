@@ -16,20 +16,12 @@ import {
 } from "./sent-history.ts";
 import type { SchemaDialect } from "./tool-schema.ts";
 
-/** Fits one call of `generate` to its provider, and gets it past a refusal of a file, a tool or the provider's own data. */
-export interface HistoryRecovery {
-  /** The request to send next, without what has been refused. Called before each try. */
-  prepare(request: ModelRequest): ModelRequest;
-  /** Takes the error of a try that wrote nothing. True if something else is now left out, so that another try may pass. */
-  recover(error: AgentError, sent: ModelRequest, body?: string): boolean;
-  /** The reply, with a note of what was left out. */
-  annotate(reply: Reply): Reply;
-}
-
 /** The model that a request is for, and what its provider takes. */
 export interface Recipient {
   readonly model: string;
+  /** The files that it takes. Without this, only text files reach it. */
   readonly files?: FileSupport;
+  /** Keep this one constant object, since fitted schemas are remembered by it. */
   readonly schemas?: SchemaDialect;
   readonly providerTools?: readonly object[];
 }
@@ -53,11 +45,12 @@ function memoryOf({ context }: ModelRequest, name: string): RunMemory {
   return memory;
 }
 
-class Recovery implements HistoryRecovery {
+/** Fits one call of `generate` to its provider, and gets it past a refusal of a file, a tool or the provider's own data. */
+class Recovery {
   readonly #origin: string;
   readonly #recipient: Recipient;
   readonly #fileSearch: FileSearch = { tries: 0, refused: new Map(), suspected: [] };
-  readonly #toolSearch: ToolSearch = {};
+  readonly #toolSearch: ToolSearch = { tries: 0 };
   #memory: RunMemory | undefined;
   #nativeRefused = false;
   /** The latest try's files: before the search left any out, and after. */
@@ -70,6 +63,7 @@ class Recovery implements HistoryRecovery {
     this.#recipient = recipient;
   }
 
+  /** The request to send next, without what has been refused. Called before each try. */
   prepare(request: ModelRequest): ModelRequest {
     const { model, schemas = COMMON_DIALECT, providerTools } = this.#recipient;
     this.#memory ??= memoryOf(request, `${this.#origin} ${model}`);
@@ -93,6 +87,7 @@ class Recovery implements HistoryRecovery {
     return sentHistory(index, this.#attachments, this.#nativeRefused ? messages.length : nativeFrom, this.#origin);
   }
 
+  /** Takes the error of a try that wrote nothing. True if something else is now left out, so another try may pass. */
   recover(error: AgentError, request: ModelRequest, body = ""): boolean {
     const { index, refusedTools } = this.#memory as RunMemory;
     if (blameTools(error, request, refusedTools, this.#toolSearch)) return true;
@@ -107,6 +102,7 @@ class Recovery implements HistoryRecovery {
     return advanceSearch(this.#fileSearch, { error, body, sent, unread });
   }
 
+  /** The reply, with a note of what was left out. */
   annotate(given: Reply): Reply {
     const { suspect } = this.#toolSearch;
     if (suspect) this.#memory?.refusedTools.set(suspect, "schema");
@@ -121,6 +117,7 @@ class Recovery implements HistoryRecovery {
     return { ...reply, native: { origin: this.#origin, data } };
   }
 
+  /** What later requests need to know of this call's refusals. */
   #records(): Json[] {
     const records: Json[] = this.#nativeRefused ? ["native"] : [];
     const found = this.#attachments.filter(({ reason }, at) => reason && !this.#offered[at]?.reason);
@@ -136,9 +133,4 @@ class Recovery implements HistoryRecovery {
   }
 }
 
-export function historyRecovery(
-  origin: string,
-  recipient: Recipient = { model: "", files: { inline: /./, remote: /./, inReplies: true } },
-): HistoryRecovery {
-  return new Recovery(origin, recipient);
-}
+export const historyRecovery = (origin: string, recipient: Recipient): Recovery => new Recovery(origin, recipient);

@@ -40,6 +40,7 @@ const REFUSED = "the provider refused it";
 const aboutFiles = /image|\bfile|pdf|document|media|mime|multimodal|vision|audio|video|download|base64|input text/i;
 const aboutRequestSize = /(request|payload|body|total)( \w+){0,3} (too large|size|exceeds)/i;
 const aboutFileSize = /\d ?[KM]i?B\b|bytes|too (large|big)/i;
+const aboutExtent = /size|pixel|px\b|dimension|width|height|PDF pages|seconds|duration/i;
 const aboutCount = /too (many|much)|at most|more than|up to|\bmax|limit|number of|only (one|a single|\d)/i;
 const aboutWholeKind =
   /(image|audio|video|file|pdf) inputs?\b.*\b(not |un)supported|support (for )?(image|vision|multimodal|audio|video|pdf|file)s?(?! (format|type))\b|not (a )?multimodal|only supported by|unknown variant/i;
@@ -59,12 +60,12 @@ export function applySearch(attachments: readonly Attachment[], search: FileSear
   return withinLimits(attachments.map(mark), search);
 }
 
-/** The number of images that a refusal allows, if it says so and that is fewer than were sent. */
-function statedLimit(words: string, images: number): number | undefined {
+/** The number of files that a refusal allows, if it says so and that is fewer than were sent. */
+function statedLimit(words: string, sent: number): number | undefined {
   // Anthropic allows larger images in a request that has at most 20.
-  if (/many-image/.test(words)) return images > 20 ? 20 : undefined;
+  if (/many-image/.test(words)) return sent > 20 ? 20 : undefined;
   const numbers = words.match(/(?<=> ?)\d+/g) ?? words.match(/(?<![\w.[-])\d+(?![\w\]-]|\.\d)|\b(one|single)\b/g) ?? [];
-  const fewer = numbers.map((word) => (/\d/.test(word) ? Number(word) : 1)).filter((limit) => limit < images);
+  const fewer = numbers.map((word) => (/\d/.test(word) ? Number(word) : 1)).filter((limit) => limit < sent);
   return fewer.length > 0 ? Math.max(...fewer) : undefined;
 }
 
@@ -137,21 +138,34 @@ function afterTooLarge(search: FileSearch, { sent }: Refusal): boolean {
   return size > 0;
 }
 
+/** The files of the media type, or else the kind, that a refusal speaks of. All of them if it speaks of none. */
+function ofKindIn(words: string, files: readonly Attachment[]): readonly Attachment[] {
+  const types = words.match(/\b(image|audio|video|application)\/[\w.+-]*\w/g);
+  // Several types are a list of those that are allowed.
+  const kind = (types?.length === 1 ? types : /image|audio|video|pdf/i.exec(words))?.[0].toLowerCase();
+  if (kind) return files.filter((each) => typeOf(each).includes(kind));
+  const documents = files.filter((each) => !isImage(each));
+  return documents.length > 0 && /\bfile|document/i.test(words) ? documents : files;
+}
+
+/** Keeps the newest files of a kind, if a refusal says that there are too many. */
+function afterTooMany(search: FileSearch, words: string, files: readonly Attachment[]): boolean {
+  if (!/many-image/.test(words) && (!aboutCount.test(words) || aboutFileSize.test(words) || aboutExtent.test(words)))
+    return false;
+  const fewer = search.tries <= SMALL_STEPS ? files.length - 1 : files.length >> 1;
+  const limit =
+    statedLimit(words, files.length) ?? (/too many|number of/i.test(words) && fewer > 0 ? fewer : undefined);
+  if (limit === undefined) return false;
+  if (!files.every(isImage))
+    return refuse(search, files.slice(0, files.length - limit), `the provider takes at most ${limit} such files`);
+  search.maxImages = limit;
+  return true;
+}
+
 function afterBadFile(search: FileSearch, { error: { message: words }, body, sent, unread }: Refusal): boolean {
   // A text file goes as text, which no provider refuses as a file.
   const files = sent.filter(({ part }) => part.type === "file");
-  const images = files.filter(isImage).length;
-  const counted =
-    /many-image/.test(words) || (aboutCount.test(words) && !/size|pixel|px\b|dimension|width|height|PDF/i.test(words));
-  if (counted && /image/i.test(words) && !aboutFileSize.test(words)) {
-    const unstated = /too many|number of/i.test(words) && images > 1;
-    const lower = search.tries <= SMALL_STEPS ? images - 1 : images >> 1;
-    const limit = statedLimit(words, images) ?? (unstated ? lower : undefined);
-    if (limit !== undefined) {
-      search.maxImages = limit;
-      return true;
-    }
-  }
+  if (afterTooMany(search, words, ofKindIn(words, files))) return true;
 
   const pointed = pointedAt(words, body, files);
   if (new Set(pointed.map(({ file }) => file.url)).size === 1) {
@@ -159,10 +173,10 @@ function afterBadFile(search: FileSearch, { error: { message: words }, body, sen
     search.guesses = undefined;
     return refuse(search, pointed);
   }
-  const kind = /image|audio|video|pdf/i.exec(words)?.[0].toLowerCase() ?? "";
-  const ofKind = (pointed.length > 0 ? pointed : files).filter((each) => typeOf(each).includes(kind));
-  if (aboutWholeKind.test(words) && refuse(search, ofKind, "the model takes no files of its kind")) return true;
+  const ofKind = ofKindIn(words, pointed.length > 0 ? pointed : files);
   if (aboutFileSize.test(words) && refuse(search, largest(ofKind), "the provider refused it as too large")) return true;
+  if (aboutWholeKind.test(words) && !aboutExtent.test(words) && refuse(search, ofKind, "the model takes no such files"))
+    return true;
 
   // A file that the model has already answered is seldom the cause, though a URL may have expired since.
   search.guesses ??= guesses([ofKind.filter((each) => unread.includes(each)), ofKind, files]);

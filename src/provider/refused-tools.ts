@@ -8,12 +8,15 @@ import { fitToolSchema, type SchemaDialect } from "./tool-schema.ts";
 /** A tool whose schema is refused is still listed, so that the model can say why. One whose name is refused is not. */
 export type RefusedTools = Map<string, "schema" | "name">;
 
-/** The tools to try without, one at a time, after a refusal that does not say whose schema it means. */
+/** What one call of `generate` has tried so far. */
 export interface ToolSearch {
+  tries: number;
+  /** After a refusal that does not say whose schema it means: the tool that is left out on trial, and the next ones. */
   suspect?: string;
   remaining?: string[];
 }
 
+const MAX_TRIES = 16;
 const MAX_SUSPECTS = 8;
 
 const fitter = /* @__PURE__ */ memo((dialect: SchemaDialect) =>
@@ -69,6 +72,15 @@ function suspectsOf(words: string, tools: readonly ToolSpec[]): string[] {
   return ranked.sort((a, b) => b.rank - a.rank).map(({ name }) => name);
 }
 
+/** Whether a refusal is about a call that the model wrote, or about the answer's schema. */
+function isAboutSomethingElse(words: string): boolean {
+  // What follows the mention of a tool may quote its schema, with any word in it.
+  const opening = words.replace(/(Invalid schema for function|\[\d+\]|tools\.\d).*/, "");
+  return /tool.call|tool_use|tool_choice|generat(ed|ion)|response_?(format|(json_?)?schema)|output|\.format/i.test(
+    opening,
+  );
+}
+
 /** Notes the tools that a refusal blames. False if it blames none, or only the one that the model has to call. */
 export function blameTools(
   { code, message }: AgentError,
@@ -76,18 +88,11 @@ export function blameTools(
   refused: RefusedTools,
   search: ToolSearch,
 ): boolean {
-  // These are about what the model wrote, or about the answer's schema.
-  const aboutOther =
-    /tool.call|tool_use|tool_choice|generat(ed|ion)|response_?(format|(json_?)?schema)|output|\.format/i;
-  if (
-    code !== "bad-request" ||
-    aboutOther.test(message.replace(/Invalid schema for function.*|\[\d+\].*|tools\.\d.*/, ""))
-  )
-    return false;
+  if (code !== "bad-request" || isAboutSomethingElse(message)) return false;
   const isOptional = (name: string): boolean => typeof toolChoice !== "object" || toolChoice.name !== name;
   const named = namedIn(message, tools);
   if (named.length > 0) {
-    if (!named.every(isOptional)) return false;
+    if (!named.every(isOptional) || ++search.tries > MAX_TRIES) return false;
     for (const name of named) refused.set(name, refused.has(name) ? "name" : "schema");
     return true;
   }

@@ -1,4 +1,4 @@
-import type { JsonObject, Message } from "../core/types/messages.ts";
+import type { JsonObject, Message, Native } from "../core/types/messages.ts";
 import { isList, isObject } from "../core/util/json.ts";
 import { type Attachment, attachmentsOf, type FileSupport, withAttachments } from "./files.ts";
 import { nativeOf } from "./history.ts";
@@ -79,7 +79,7 @@ function withoutNative(message: Message): Message {
 }
 
 export const hasNative = (message: Message, origin: string): boolean =>
-  message.role === "assistant" && [message, ...message.content].some(({ native }) => native?.origin === origin);
+  [message as { native?: Native }, ...message.content].some(({ native }) => native?.origin === origin);
 
 /** The history as it is sent. A message that loses nothing stays the same object. */
 export function sentHistory(

@@ -1,4 +1,4 @@
-import { agent } from "isolane";
+import { agent, fallback } from "isolane";
 import { anthropic } from "isolane/anthropic";
 import { fakeProvider } from "isolane/testing";
 import { describe, expect, test } from "vitest";
@@ -139,6 +139,35 @@ describe("replies", () => {
     expect(error.result.messages).toHaveLength(1);
   });
 
+  test("tokens written to the cache are counted and priced apart", async () => {
+    const fake = fakeProvider([{ text: "Hi", usage: { input: 100, cachedInput: 20, cacheWrite: 70, output: 1 } }]);
+    const price = { input: 4e6, cachedInput: 1e6, cacheWrite: 5e6, output: 20e6 };
+    const { usage } = await agentOn({ fetch: fake.fetch, price }).run("Hello");
+    expect(usage).toEqual({ input: 100, cachedInput: 20, cacheWrite: 70, output: 1, cost: 40 + 20 + 350 + 20 });
+  });
+
+  test("a safety stop after a call runs nothing, and is neither retried nor passed on", async () => {
+    const server = canned(reply("refusal", call), done);
+    const model = fallback(adapters.anthropic(server), adapters.anthropic(server));
+    const { status, messages } = await agentOn(server, { model, retries: 2 }).run("Hello");
+    expect([status, server.bodies.length]).toEqual(["refused", 1]);
+    expect(messages.filter((message) => message.status === "ok")).toEqual([]);
+  });
+
+  test.each(["billing_error", "invalid_request_error", "permission_error"])(
+    "a %s inside the stream is not retried",
+    async (type) => {
+      const server = canned(sse({ type: "error", error: { type, message: "No." } }), done);
+      await expect(agentOn(server, { retries: 2 }).run("Hello")).rejects.toMatchObject({ retryable: false });
+      expect(server.bodies).toHaveLength(1);
+    },
+  );
+
+  test("a stop for a call that never came is asked again", async () => {
+    const server = canned(reply("tool_use", text("Let me look.")), done);
+    expect((await agentOn(server, { retries: 1 }).run("Hello")).text).toBe("Done");
+  });
+
   test("a full context window is a length stop", async () => {
     const result = await agentOn(canned(reply("model_context_window_exceeded", text("So")))).run("Hello");
     expect(result).toMatchObject({ status: "limit", limit: "length", text: "So" });
@@ -153,6 +182,56 @@ describe("the provider's own tools", () => {
     expect(result).toMatchObject({ status: "completed", text: "Looking. Found.", steps: 1 });
     expect(result.usage).toEqual({ input: 20, output: 8, cost: 28 });
     expect(result.messages).toHaveLength(2);
+  });
+
+  test("the context after a paused turn is as large as its last request, not as their sum", async () => {
+    const paused = reply("pause_turn", search, found);
+    const { messages } = await agentOn(canned(paused, paused, done)).run("Hello");
+    expect(messages[1]).toMatchObject({ usage: { input: 30, output: 12 }, contextTokens: 14 });
+  });
+
+  describe("code that runs in a container", () => {
+    const container = { id: "container_1", expires_at: "2030-01-01T00:00:00Z" };
+    const code = { type: "server_tool_use", id: "srv_1", name: "code_execution", input: { code: "echo()" } };
+    const fromCode = { ...call, caller: { type: "code_execution_20250825", tool_id: "srv_1" } };
+    const inContainer = (stop_reason, ...blocks) =>
+      reply(stop_reason, ...blocks).replace(
+        '"delta":{"stop',
+        `"delta":{"container":${JSON.stringify(container)},"stop`,
+      );
+    const named = ({ bodies }) => bodies.map((body) => body.container);
+
+    test.each([
+      ["at the end of a stream", inContainer("tool_use", code, fromCode)],
+      [
+        "at the start of a stream",
+        sse(
+          { type: "message_start", message: { container, content: [code, fromCode], stop_reason: "tool_use" } },
+          { type: "message_stop" },
+        ),
+      ],
+      ["in a plain reply", Response.json({ type: "message", container, content: [code, fromCode] })],
+    ])("gets its result there, in a later run too, when the container is named %s", async (_, first) => {
+      const { messages } = await agentOn(canned(first), { maxSteps: 1 }).run("Hello");
+      const fake = fakeProvider(["Done"]);
+      await agentOn(fake).run([], { history: viaJson(messages) });
+      expect([fake.refusals, fake.requests[0].body.container]).toEqual([[], "container_1"]);
+    });
+
+    test("keeps its container through pauses and further calls, until the turn ends", async () => {
+      const again = reply("tool_use", { ...fromCode, id: "toolu_2" });
+      const server = canned(inContainer("pause_turn", code), reply("tool_use", fromCode), again, done);
+      await agentOn(server).run("More", { history: (await agentOn(server).run("Hello")).messages });
+      expect(named(server)).toEqual([undefined, "container_1", "container_1", "container_1", undefined]);
+    });
+
+    test("goes on without a container that has expired", async () => {
+      const expired = Response.json({ error: { message: "Container container_1 has expired" } }, { status: 400 });
+      const server = canned(inContainer("tool_use", code, fromCode), expired, done);
+      expect((await agentOn(server).run("Hello")).text).toBe("Done");
+      expect(named(server)).toEqual([undefined, "container_1", undefined]);
+      expect(server.bodies[2].messages[1].content).toEqual([call]);
+    });
   });
 
   test("a turn that pauses for ever ends as cut off", async () => {
@@ -237,6 +316,11 @@ describe("requests", () => {
     ["claude-opus-5", { toolChoice: "none" }, { tool_choice: { type: "none" } }],
     ["claude-opus-5-5", { reasoning: "none" }, adaptive("low")],
     ["claude-opus-5-5", { toolChoice: { name: "echo" } }, { system: "Call echo before you answer." }],
+    ["claude-fable-5", { reasoning: "none", temperature: 0 }, adaptive("low")],
+    ["claude-mythos-5-2", { toolChoice: "required" }, { system: "Call a tool before you answer." }],
+    ["claude-haiku-5-5", { reasoning: "none", toolChoice: "required" }, { ...off, tool_choice: { type: "any" } }],
+    ["claude-3-haiku-20240307", { reasoning: "high", temperature: 0 }, { temperature: 0, max_tokens: 4096 }],
+    ["claude-3-5-haiku-latest", { reasoning: "low" }, { max_tokens: 8192 }],
     ["local", { temperature: 0 }, { temperature: 0, max_tokens: 8192 }],
   ])("%s takes %j", async (name, settings, expected) => {
     const { model, stream, messages, tools, ...rest } = await bodyFor(name, { settings, tools: { echo } });

@@ -1,4 +1,4 @@
-import { agent, jsonSchema, tool, toolResult } from "isolane";
+import { agent, fallback, jsonSchema, tool, toolResult } from "isolane";
 import { gemini, geminiEmbedder } from "isolane/gemini";
 import { fakeProvider } from "isolane/testing";
 import { describe, expect, test } from "vitest";
@@ -85,6 +85,20 @@ describe("results", () => {
     ]);
   });
 
+  test("Gemma gets its instructions and the output schema in the first turn, and no setting that it lacks", async () => {
+    const options = {
+      instructions: "Be brief.",
+      output: z.object({ age: z.number() }),
+      settings: { reasoning: "low" },
+    };
+    const [{ body }] = await requestsFor("gemma-3-27b-it", { ...options, tools: {} }, ['{"age":3}']);
+    expect(Object.keys(body).sort()).toEqual(["contents", "generationConfig"]);
+    expect(body.generationConfig).toEqual({});
+    expect(body.contents).toEqual([
+      { role: "user", parts: [{ text: expect.stringMatching(/^Be brief.*"age"/s) }, { text: "Hello" }] },
+    ]);
+  });
+
   const inline = { inlineData: { mimeType: "image/png", data: "AAAA" } };
   const remote = { fileData: { mimeType: "application/pdf", fileUri: "https://a.test/a.pdf" } };
   test.each([
@@ -139,6 +153,67 @@ describe("replies", () => {
   test.each(["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "OTHER"])("%s is a failure", async (reason) => {
     const run = agentOn(canned(sse(event([{ text: "So" }], reason)))).run("Hello");
     await expect(run).rejects.toMatchObject({ retryable: true, message: expect.stringContaining(reason) });
+  });
+
+  test.each(["ESCALATION", "MODEL_ARMOR", "IMAGE_SAFETY", 8])(
+    "the safety stop %s runs no call, and is neither retried nor passed on",
+    async (reason) => {
+      const server = canned(sse(event([{ functionCall: { name: "echo" } }], reason)), done);
+      const model = fallback(adapters.gemini(server), adapters.gemini(server));
+      const { status, messages } = await agentOn(server, { model, retries: 2 }).run("Hello");
+      expect([status, server.bodies.length]).toEqual(["refused", 1]);
+      expect(messages.filter((message) => message.status === "ok")).toEqual([]);
+    },
+  );
+
+  const counted = (last, promptTokenCount, candidatesTokenCount) =>
+    sse({ ...last, usageMetadata: { promptTokenCount, candidatesTokenCount } });
+
+  test.each([
+    ["no parts", event(undefined, "STOP")],
+    ["an empty text", event([{ text: "", thoughtSignature: "s" }], "STOP")],
+    ["only thoughts", event([{ text: "Hm", thought: true }], "STOP")],
+    ["a malformed call", event(undefined, "MALFORMED_FUNCTION_CALL")],
+    ["a call of a tool that is not on offer", event(undefined, "UNEXPECTED_TOOL_CALL")],
+  ])("a reply with %s is asked again, is counted, and never passes for an answer", async (_, slip) => {
+    const called = sse(event([{ functionCall: { name: "echo" } }], "STOP"));
+    const server = canned(called, counted(slip, 40), counted(event([{ text: "Rain." }], "STOP"), 40, 2));
+    const result = await agentOn(server, { retries: 1 }).run("Hello");
+    expect(result).toMatchObject({ text: "Rain.", usage: { input: 80, output: 2 } });
+    await expect(agentOn(canned(called, counted(slip, 40))).run("Hello")).rejects.toMatchObject({ code: "provider" });
+  });
+
+  describe("a reply that reaches the limit of one request", () => {
+    const broken = (text, continuationToken) => ({
+      candidates: [{ content: { parts: [{ text }] }, finishReason: "CONTINUATION", continuationToken }],
+    });
+
+    test("goes on with its token, and becomes one message", async () => {
+      const last = event([{ text: "three." }], "STOP");
+      const server = canned(
+        counted(broken("One, ", "a"), 10, 5),
+        counted(broken("two, ", "b"), 15, 5),
+        counted(last, 20, 3),
+      );
+      const { messages, status } = await agentOn(server).run("Count");
+      const [first, ...rest] = server.bodies;
+      expect(rest).toEqual(["a", "b"].map((continuationToken) => ({ ...first, continuationToken })));
+      expect([status, messages[1].content]).toEqual(["completed", [{ type: "text", text: "One, two, three." }]]);
+      expect(messages[1]).toMatchObject({ usage: { input: 45, output: 13 }, contextTokens: 23 });
+      await agentOn(server).run("More", { history: messages });
+      expect(server.bodies[3].continuationToken).toBeUndefined();
+    });
+
+    test("may end with an empty piece", async () => {
+      const server = canned(sse(broken("All.", "a")), sse(event(undefined, "STOP")));
+      expect(await agentOn(server).run("Count")).toMatchObject({ status: "completed", text: "All." });
+    });
+
+    test("is cut off if it never ends", async () => {
+      const server = canned(sse(broken("La", "a")));
+      expect(await agentOn(server).run("Sing")).toMatchObject({ status: "limit", limit: "length" });
+      expect(server.bodies).toHaveLength(10);
+    });
   });
 
   test("usage that follows the finish counts, and an event without counts does not", async () => {

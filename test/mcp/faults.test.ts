@@ -3,7 +3,9 @@ import type { AddressInfo } from "node:net";
 import { inspect } from "node:util";
 import { agent, textOf } from "isolane";
 import { mcp, mcpTools } from "isolane/mcp";
+import { fakeProvider } from "isolane/testing";
 import { describe, expect, test, vi } from "vitest";
+import { adapters, protocols } from "../providers/support.ts";
 import { gate, officialServer, text } from "./official.ts";
 import { calling, callThrough, failureOf, listing, roughServer } from "./support.ts";
 
@@ -67,6 +69,34 @@ test("every page of a listing is read", async () => {
   expect(Object.keys(tools)).toEqual(["a", "b"]);
 });
 
+test.each([
+  ["leads to a further page", [{ ...listing("a"), nextCursor: "" }, listing("b")], [undefined, ""]],
+  [
+    "is the cursor of every page",
+    [
+      { ...listing("a"), nextCursor: "" },
+      { ...listing("b"), nextCursor: "" },
+      { tools: [], nextCursor: "" },
+    ],
+    [undefined, "", ""],
+  ],
+  [
+    "ends the listing, and leads back to its start",
+    [
+      { ...listing("a"), nextCursor: "2" },
+      { ...listing("b"), nextCursor: "" },
+      { ...listing("a"), nextCursor: "2" },
+    ],
+    [undefined, "2", ""],
+  ],
+])("every tool is listed when an empty cursor %s", async (_, pages, expected) => {
+  const cursors: unknown[] = [];
+  const page = ({ cursor }: any) => pages[cursors.push(cursor) - 1];
+  const { tools, close } = await mcpTools(mcp(roughServer({ "tools/list": page }).options));
+  await close();
+  expect([Object.keys(tools), cursors]).toEqual([["a", "b"], expected]);
+});
+
 test("a stop during the handshake aborts its request", async () => {
   const asked = gate<AbortSignal>();
   const fetch = (_: string, init: RequestInit) => {
@@ -120,6 +150,19 @@ describe("wrong schemas", () => {
     const { specs, close } = await mcpTools(mcp(server.options));
     await close();
     expect(specs[0].inputSchema).toEqual({ type: "object", properties: {} });
+  });
+
+  test.each(protocols)("a schema that %s would refuse is fitted, and its tool runs", async (protocol) => {
+    const properties = { labels: { type: "array" }, "ids[]": { type: "string" }, note: { description: null } };
+    const inputSchema = { type: "object", properties, anyOf: [{ required: ["labels"] }, { required: ["note"] }] };
+    const server = roughServer({
+      "tools/list": () => ({ tools: [{ name: "odd", inputSchema }] }),
+      "tools/call": () => text("fine"),
+    });
+    const fake = fakeProvider([{ calls: [{ name: "odd" }, { name: "odd", input: { labels: [1] } }] }, "Done"]);
+    const { messages } = await agent({ model: adapters[protocol](fake), middleware: [mcp(server.options)] }).run("Go");
+    expect(fake.refusals).toEqual([]);
+    expect(messages.slice(2, 4)).toMatchObject([{ status: "error" }, { status: "ok" }]);
   });
 
   test("in the 2026 protocol, a schema that is not of an object fails the listing", async () => {

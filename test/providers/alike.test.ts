@@ -94,7 +94,7 @@ describe.each(protocols)("%s", (protocol) => {
   });
 
   test("an image over the limit gives way to a note, and the chat goes on", async () => {
-    const size = { anthropic: 6e6, gemini: 20e6 }[protocol] ?? 100;
+    const size = { anthropic: 11e6, gemini: 20e6 }[protocol] ?? 100;
     // Where the adapter knows no limit, the provider's refusal tells it.
     const fake = fakeProvider(({ body }, index) => {
       if (index === 0) return { calls: [{ name: "shoot" }] };

@@ -311,9 +311,19 @@ describe("Anthropic", () => {
     ["tool_choice with no tools", merge({ tools: [], tool_choice: { type: "any" } }), /while providing tools/],
     ["forcing an absent tool", merge({ tool_choice: { type: "tool", name: "x" } }), /not found/],
     [
-      "an image over 5 MB",
-      (b) => set("messages.2.content.0.content", image("image/png", "A".repeat(5 * 2 ** 20 + 4)))(b),
-      /exceeds 5 MB/,
+      "an image over 10 MB",
+      (b) => set("messages.2.content.0.content", image("image/png", "A".repeat(10 * 2 ** 20 + 4)))(b),
+      /exceeds 10 MB/,
+    ],
+    ["an image under a wrong type", set("messages.0.content", image("image/png", "/9j/4AAQ")), /does not match/],
+    ["a schema of an older draft", set("tools.0.input_schema.properties.a.items", [{}]), /draft 2020-12/],
+    ["an illegal property name", set("tools.0.input_schema.properties.ids[]", {}), /Property keys/],
+    ["a forced tool on Claude 5.5", merge({ model: "claude-opus-5-5", tool_choice: { type: "any" } }), /"any" is not/],
+    ["no thinking on Fable", merge({ model: "claude-fable-5", thinking: { type: "disabled" } }), /not supported/],
+    [
+      "a result for code, with no container",
+      set("messages.1.content.2.caller", { type: "code_execution_20250825", tool_id: "s" }),
+      /container_id is required/,
     ],
     ["an unsupported image", set("messages.0.content", image("image/heic", "AAAA")), /media_type/],
     ["a data URL as base64", set("messages.0.content", image("image/png", png)), /invalid base64/],
@@ -391,6 +401,8 @@ describe("Gemini", () => {
       /MIME type/,
     ],
     ["a data URL as base64", set("contents.0.parts.0", { inlineData: { mimeType: "image/png", data: png } }), /Base64/],
+    ["a reference to nothing", set(`${tool}.parametersJsonSchema.properties.a`, { $ref: "#/x" }), /undefined schema/],
+    ["keywords beside a reference", set(`${tool}.parametersJsonSchema.properties.a.$ref`, "#"), /alongside/],
     ["an illegal tool name", set(`${tool}.name`, "1st"), /Invalid function name/],
     ["both kinds of schema", set(`${tool}.parameters`, { type: "object" }), /must not be set/],
     ["a schema root that is no object", set(`${tool}.parametersJsonSchema.type`, "string"), /type OBJECT/],
@@ -437,6 +449,19 @@ describe("OpenAI embeddings", () => {
     ["one long input", set("input.3", "a".repeat(40_000)), /8192 tokens/],
     ["too many tokens in all", (b) => b.input.fill("a".repeat(600)), /300000/],
   ]);
+});
+
+describe("Gemma on the Gemini API", () => {
+  const parts = [{ text: "Hi" }];
+  rules(
+    "https://generativelanguage.googleapis.com/v1beta/models/gemma-3-27b-it:generateContent",
+    () => ({ contents: [{ parts }] }),
+    [
+      ["instructions", merge({ systemInstruction: { parts } }), /Developer instruction/],
+      ["JSON mode", merge({ generationConfig: { responseMimeType: "application/json" } }), /JSON mode/],
+      ["thinking", merge({ generationConfig: { thinkingConfig: {} } }), /Thinking/],
+    ],
+  );
 });
 
 describe("Gemini embeddings", () => {

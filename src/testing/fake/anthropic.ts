@@ -93,10 +93,10 @@ function outputsOf(reply: Reply, body: Wire): Output[] {
 
 function render(reply: Reply, { body }: Incoming): Rendered {
   const outputs = outputsOf(reply, body);
-  const { input, output, cachedInput, reasoning } = reply.usage;
+  const { input, output, cachedInput, cacheWrite, reasoning } = reply.usage;
   const inputUsage = {
-    input_tokens: input - cachedInput,
-    cache_creation_input_tokens: 0,
+    input_tokens: input - cachedInput - cacheWrite,
+    cache_creation_input_tokens: cacheWrite,
     cache_read_input_tokens: cachedInput,
   };
   const usage = {

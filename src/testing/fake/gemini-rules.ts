@@ -1,6 +1,7 @@
 import { unseal } from "./hash.ts";
 import type { Incoming, Wire } from "./protocol.ts";
 import { each, fieldRule, firstRepeat, isBase64, isObject, matches, refuse, subschemas, withExtras } from "./rules.ts";
+import { geminiSchemaFault } from "./schema-rules.ts";
 
 export const fields = fieldRule(
   (path) =>
@@ -9,7 +10,7 @@ export const fields = fieldRule(
 );
 
 const bodyFields =
-  "contents! model systemInstruction tools toolConfig generationConfig safetySettings cachedContent labels serviceTier";
+  "contents! model systemInstruction tools toolConfig generationConfig safetySettings cachedContent labels serviceTier continuationToken";
 const dataFields =
   "text inlineData fileData functionCall functionResponse executableCode codeExecutionResult toolCall toolResponse";
 const configFields = `candidateCount frequencyPenalty imageConfig logprobs maxOutputTokens mediaResolution presencePenalty
@@ -40,6 +41,13 @@ export function checkGemini(request: Incoming): void {
   if (needsSignatures(url)) checkCurrentTurn(body.contents);
   checkTools(body);
   checkConfig(body, url);
+  if (modelOf(url).startsWith("gemma-3")) checkGemma(body, `models/${modelOf(url)}`);
+}
+
+function checkGemma({ systemInstruction, generationConfig: config }: Wire, model: string): void {
+  if (systemInstruction) refuse(`Developer instruction is not enabled for ${model}`);
+  if (config?.responseMimeType === "application/json") refuse(`JSON mode is not enabled for ${model}`);
+  if (config?.thinkingConfig) refuse(`Thinking is not enabled for ${model}`);
 }
 
 function checkContent(content: Wire, path: string): void {
@@ -152,6 +160,8 @@ function checkTools(body: Wire): void {
     checkOpenApiSchema(parameters, `${path}.parameters`);
     const schema = parameters ?? parametersJsonSchema;
     if (schema && !matches(/^object$/i, schema.type)) refuse(`* ${path}: parameters schema should be of type OBJECT.`);
+    const fault = geminiSchemaFault(parametersJsonSchema);
+    if (fault) refuse(fault);
     return name;
   });
   if (firstRepeat(names)) refuse(`Duplicate function declaration found: ${firstRepeat(names)}`);

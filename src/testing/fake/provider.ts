@@ -186,6 +186,7 @@ function replyOf({ text = [], reasoning, calls = [], finish, usage }: Turn, seed
       input: usage?.input ?? 10,
       output: usage?.output ?? 5,
       cachedInput: usage?.cachedInput ?? 0,
+      cacheWrite: usage?.cacheWrite ?? 0,
       reasoning: usage?.reasoning ?? 0,
     },
   };

@@ -19,11 +19,12 @@ export type FakeError = {
   readonly body?: Json;
 };
 
-/** `input` includes cached tokens, and `output` reasoning tokens. */
+/** `input` includes the tokens read from a cache and written to one, and `output` reasoning tokens. */
 export type FakeUsage = {
   readonly input: number;
   readonly output: number;
   readonly cachedInput?: number;
+  readonly cacheWrite?: number;
   readonly reasoning?: number;
 };
 
