@@ -11,6 +11,8 @@ interface Quirks {
   readonly options?: ProviderOptions;
   /** The options that turn on prompt caching. */
   readonly cache?: ProviderOptions;
+  /** Has no flag for a failed result, and would wrap its text in JSON. */
+  readonly plainErrors?: boolean;
   /** Holds a tool's schema to OpenAI's strict mode, unless told not to. */
   readonly strictTools?: boolean;
   /** Drops calls and results from a prompt that offers no tool. */
@@ -26,9 +28,9 @@ const responses = { ...openai, store: false };
 
 /** The first match holds. */
 const quirksByProvider: readonly Quirks[] = [
-  { provider: /^openai\.responses/, options: { openai: responses }, strictTools: true },
-  { provider: /^azure\.responses/, options: { azure: responses }, strictTools: true },
-  { provider: /^(openai|azure)\./, options: { openai } },
+  { provider: /^openai\.responses/, options: { openai: responses }, plainErrors: true, strictTools: true },
+  { provider: /^azure\.responses/, options: { azure: responses }, plainErrors: true, strictTools: true },
+  { provider: /^(openai|azure)\./, options: { openai }, plainErrors: true },
   { provider: /^anthropic\./, cache: { anthropic: { cacheControl: { type: "ephemeral" } } } },
   { provider: /^amazon-bedrock/, dropsCalls: true },
   { provider: /^mistral\./, mistral: true },
@@ -62,6 +64,7 @@ export function toCallOptions(
       version,
       origin: originOf(model),
       callsAsText: Boolean(quirks.dropsCalls) && (!offersTools || choice === "none"),
+      plainErrors: Boolean(quirks.plainErrors),
       mistral: Boolean(quirks.mistral),
     }),
     ...(offersTools && {

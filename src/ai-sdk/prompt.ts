@@ -16,6 +16,8 @@ export interface PromptFormat {
   readonly origin: string;
   /** Calls and their results are told in words. */
   readonly callsAsText: boolean;
+  /** A failed result is not marked as one. Its text says so. */
+  readonly plainErrors: boolean;
   /** Call ids are nine alphanumerics, and a user's turn never follows a tool's. */
   readonly mistral: boolean;
 }
@@ -103,7 +105,7 @@ function resultPart(result: ToolMessage, format: PromptFormat, sentIds: Readonly
   const toolName = legalName(result.name);
   const value = resultText(result) || "(no text)";
   if (format.callsAsText) return textPart(`[result of ${toolName}: ${value}]`);
-  const output = { type: result.status === "ok" ? "text" : "error-text", value };
+  const output = { type: result.status === "ok" || format.plainErrors ? "text" : "error-text", value };
   return { type: "tool-result", toolCallId: sentIds.get(result.callId) ?? result.callId, toolName, output };
 }
 

@@ -14,7 +14,7 @@ import renderer from "react-test-renderer";
 
 const input = jsonSchema({ type: "object", properties: { n: { type: "number" } } });
 const double = tool({ description: "Doubles", input, execute: ({ n }) => n * 2 });
-const serve = mcpServer({ name: "sums", tools: { double }, authorize: () => true });
+const serve = mcpServer({ name: "sums", tools: { double }, authorize: () => ({ caller: "ann" }) });
 
 const spans = new Set();
 const tracer = {
