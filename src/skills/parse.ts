@@ -75,7 +75,8 @@ function readYaml(text: string): Record<string, unknown> | undefined {
  */
 function readFrontMatter(front: string): Record<string, unknown> {
   const whole = readYaml(front);
-  if (whole) return whole;
+  // YAML takes "Use when: …" for a mapping if it begins on a line of its own.
+  if (whole && typeof whole.description !== "object") return whole;
   const written = new Map<string, string[]>();
   let valueLines: string[] = [];
   for (const [at, line] of front.split("\n").entries()) {

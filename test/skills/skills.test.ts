@@ -147,6 +147,7 @@ describe("a SKILL.md", () => {
       "blank lines and trailing spaces": `\n\n${clean.replaceAll("---", "---  ")}`,
       "an HTML comment above it": `<!-- Generated.\n  Do not edit. -->\n${clean}`,
       "a second line that is not indented": skill("pdf", "Use when: a form\nis filled."),
+      "a bare colon on a line of its own": skill("pdf", `\n  ${words}`),
       "a second paragraph": skill("pdf", "Use when:\n\n  a form is filled."),
       "a folded description that begins on the marker's line": skill("pdf", `> ${words}`),
       "no space after the colons": skill("pdf", words).replace("name: ", "name:").replace("tion: ", "tion:"),
