@@ -1,7 +1,7 @@
 import type { FileSupport, SchemaDialect } from "../provider/index.ts";
 
 // What the Gemini API and each of its models take.
-// Sources: the model catalogue of @ai-sdk/google 3.0.152, the types of @google/genai, and Google's guide to thinking.
+// Sources: the model catalogue of @ai-sdk/google 3.0.152, the types of @google/genai, and public reports of refusals.
 
 export interface ModelFacts {
   /** It takes `systemInstruction`. Otherwise the instructions open the first user turn. */
@@ -33,7 +33,8 @@ const changes: readonly (readonly [since: number, facts: Partial<ModelFacts>, mo
   [3, { lacksMediumLevel: true }, /gemini-3-pro/],
   [3.7, { leastLevel: "low" }],
   [0, { thinking: "none", jsonMode: "never" }, /gemini-2\.\d-.*(image|tts)/],
-  [0, { systemInstruction: false, jsonMode: "never", thinking: "none", gemini3Tools: false }, /(^|\/)gemma-/i],
+  [0, { systemInstruction: false }, /gemma-/i],
+  [0, { jsonMode: "never", thinking: "none", gemini3Tools: false }, /gemma-[23]/i],
 ];
 
 export function factsOf(model: string): ModelFacts {

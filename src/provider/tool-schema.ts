@@ -4,7 +4,7 @@ import { isList, isObject } from "../core/util/json.ts";
 import { holdsSchemas, keepKeywords, mapSubschemas, resolveRef, type SchemaNode, withDescribed } from "./schema.ts";
 
 // A provider refuses a whole request for one tool's schema. So each is rewritten into the JSON Schema 2020-12 that they
-// all take. That may allow more than the original, never less, and a call is still validated against the original.
+// all take. That may be looser than the original, against which a call is still validated.
 
 /** Where a provider's rules for tools' schemas depart from the common ones. */
 export interface SchemaDialect {
@@ -124,9 +124,13 @@ const propertiesOf = ({ properties }: SchemaNode): [string, Json][] =>
   Object.entries(isObject(properties) ? (properties as JsonObject) : {});
 
 /** One object with the properties of all of a schema's branches. It requires what every alternative requires. */
-function flattened(node: SchemaNode, root: SchemaNode, ancestors: readonly SchemaNode[]): SchemaNode {
-  if (ancestors.includes(node)) return {};
-  const flatten = (child: SchemaNode): SchemaNode => flattened(child, root, [...ancestors, node]);
+function flattened(node: SchemaNode, root: SchemaNode, done: Map<SchemaNode, SchemaNode>): SchemaNode {
+  // Each branch is flattened once, however many references lead to it. One that leads back into itself adds nothing.
+  done.set(node, {});
+  const flatten = (child: SchemaNode): SchemaNode => {
+    if (!done.has(child)) done.set(child, flattened(child, root, done));
+    return done.get(child) as SchemaNode;
+  };
   const { $ref, allOf, anyOf, oneOf, ...own } = node;
   const parts = [own, ...listOf([resolveRef(root, $ref) as Json, ...listOf(allOf)] as Json[]).map(flatten)];
   const unions = [anyOf, oneOf].map((branches) => listOf(branches).map(flatten));
@@ -142,7 +146,7 @@ function flattened(node: SchemaNode, root: SchemaNode, ancestors: readonly Schem
   const shared = unions.flatMap(([first = {}, ...rest]) =>
     requiredOf(first).filter((name) => rest.every((branch) => requiredOf(branch).includes(name))),
   );
-  const required = [...parts.flatMap(requiredOf), ...shared];
+  const required = [...new Set([...parts.flatMap(requiredOf), ...shared])];
   const ordered = [...parts.flatMap(propertiesOf), ...properties].map(([name]) => [name, properties.get(name)]);
   return { ...own, properties: Object.fromEntries(ordered), required: required.length > 0 ? required : undefined };
 }
@@ -151,7 +155,7 @@ function flattened(node: SchemaNode, root: SchemaNode, ancestors: readonly Schem
 function plainRoot(root: SchemaNode, { rootUnions }: SchemaDialect): SchemaNode {
   const { anyOf, oneOf, allOf, $ref } = root;
   const isPlain = $ref === undefined && (rootUnions || (anyOf ?? oneOf ?? allOf) === undefined);
-  const schema = isPlain ? root : withDescribed(flattened(root, root, []), { anyOf, oneOf, allOf });
+  const schema = isPlain ? root : withDescribed(flattened(root, root, new Map()), { anyOf, oneOf, allOf });
   return keepKeywords({ ...schema, type: "object" }, (key) => !/^(enum|const|not)$/.test(key));
 }
 

@@ -80,5 +80,5 @@ test.each(protocols)("%s sends any schemas and any history in a form that the pr
     expect(outcome).toMatchObject({ text: "Fine" });
     expect(fake.requests[0].tools).toEqual(Object.keys(tools));
   });
-  await fc.assert(accepted, { seed: 12, numRuns: Number(process.env.RUNS ?? 150) });
+  await fc.assert(accepted, { seed: 12, numRuns: 150 });
 });

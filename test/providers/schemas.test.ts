@@ -102,6 +102,17 @@ test("a property whose name Anthropic refuses is described, and can still be wri
   expect([Object.keys(sent.properties), result.status]).toEqual([["a"], "ok"]);
 });
 
+test("branches that share their definitions, 40 levels deep, are each read once", async () => {
+  const level = (at) => ({ $ref: `#/$defs/${at}` });
+  const $defs = Object.fromEntries(
+    Array.from({ length: 40 }, (_, at) => [at, { allOf: [level(at + 1), level(at + 1)] }]),
+  );
+  const schema = { type: "object", ...level(0), $defs: { ...$defs, 40: object({ a: text }, { required: ["a"] }) } };
+  const fake = fakeProvider(["Hi"]);
+  await agent({ model: adapters.anthropic(fake), tools: { odd: taking(schema) } }).run("Go");
+  expect(schemasIn(fake.requests[0].body)[0]).toMatchObject({ properties: { a: text }, required: ["a"] });
+});
+
 test("a tool with the name of one of the provider's own gives way to it", async () => {
   const fake = fakeProvider(["Hi"]);
   const model = adapters.anthropic({ ...fake, providerTools: [{ type: "web_search_20250305", name: "web_search" }] });
