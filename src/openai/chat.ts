@@ -1,21 +1,29 @@
-import type { Model } from "../core/types/model.ts";
-import { httpModel } from "../provider/index.ts";
-import { chatReader } from "./chat-reply.ts";
-import { chatFields, chatHistory } from "./chat-request.ts";
-import { connect, type OpenAIOptions } from "./connect.ts";
+import type { Model } from "../core/index.ts";
+import { adapterOptions, httpModel } from "../provider/index.ts";
+import { chatHistory } from "./chat-history.ts";
+import { ChatReader } from "./chat-reply.ts";
+import { chatBody } from "./chat-request.ts";
+import { connect, type OpenAIOptions, serverRules } from "./connect.ts";
+import { chatFiles } from "./files.ts";
+import { learningFromRefusals, targetsFor } from "./target.ts";
 
-/** A model on OpenAI's Chat Completions API, or on any server that is compatible with it. */
+/**
+ * A model on any server that speaks Chat Completions. For OpenAI's own models, prefer `openaiResponses`.
+ *
+ * @example
+ * const model = openaiChat("qwen3", { baseURL: "http://localhost:11434/v1" });
+ */
 export function openaiChat<App = unknown>(name: string, given: OpenAIOptions<App> = {}): Model<App> {
-  const { options, quirks, origin, ...endpoint } = connect(name, given, "/chat/completions");
-  return httpModel(name, options, {
-    origin,
-    files: { inline: /./, remote: /./, inReplies: true },
+  const options = adapterOptions(name, given, serverRules);
+  const { endpoint, quirks, origin } = connect(name, options, "/chat/completions");
+  const targetOf = targetsFor(name, quirks, origin);
+  const model = httpModel(name, options, {
     ...endpoint,
-    body: (request, providerTools) => chatFields(name, quirks, request, providerTools),
-    history: { key: "messages", write: chatHistory(quirks, origin) },
-    reader(draft) {
-      const read = chatReader(draft);
-      return { event: (event) => read(event), whole: (body) => void read(body, true) };
-    },
+    origin,
+    files: chatFiles(quirks, name),
+    body: (request, providerTools) => chatBody(targetOf(request), request, providerTools),
+    history: { key: "messages", write: (request) => chatHistory(targetOf(request), request) },
+    reader: (draft) => new ChatReader(draft),
   });
+  return learningFromRefusals(model, targetOf);
 }

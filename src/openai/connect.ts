@@ -1,8 +1,13 @@
-import { configError, toAgentError } from "../core/error.ts";
-import { isFunction, isString, oneOf } from "../core/util/check.ts";
-import { providerError } from "../provider/errors.ts";
-import { type AdapterOptions, adapterOptions, type Endpoint, originOf } from "../provider/index.ts";
-import { OPENAI_URL, type Quirks, type Server, serverAt, servers } from "./servers.ts";
+import { AgentError } from "../core/index.ts";
+import { type Rules, rules } from "../extension/index.ts";
+import {
+  type AdapterOptions,
+  type Endpoint,
+  type OutgoingRequest,
+  originOf,
+  providerError,
+} from "../provider/index.ts";
+import { guessServer, hostedAt, OPENAI_URL, type Quirks, type Server, servers } from "./servers.ts";
 
 /** What isolane uses of an `OpenAI` or `AzureOpenAI` client. */
 export interface OpenAIClient {
@@ -20,51 +25,47 @@ export interface ServerOptions {
 
 export interface OpenAIOptions<App = unknown> extends AdapterOptions<App>, ServerOptions {}
 
-function sendThrough(client: OpenAIClient, path: string): Endpoint["send"] {
-  return async ({ body, headers, signal, secrets }) => {
-    try {
-      // The body goes as an object, since Azure's client reads the model from it. The run does the retrying.
-      const call = { body: JSON.parse(body), signal, headers, maxRetries: 0 };
-      return await client.post(path, call as never).asResponse();
-    } catch (thrown) {
-      const failure = thrown as Response & { error?: unknown; message: string };
-      throw failure?.status
-        ? providerError(failure.error ?? failure.message.replace(/^\d+ /, ""), failure)
-        : toAgentError(thrown, "network", "The request");
-    } finally {
-      // Only now, since a client may fetch its key anew for each request.
-      if (isString(client.apiKey) && client.apiKey) secrets.push(client.apiKey);
-    }
-  };
+export const serverRules: Rules = /* @__PURE__ */ (() => ({
+  client: ["an OpenAI client", (value) => typeof (value as OpenAIClient)?.post === "function"],
+  server: rules.oneOf(...Object.keys(servers)),
+}))();
+
+async function sendThrough(client: OpenAIClient, path: string, request: OutgoingRequest): Promise<Response> {
+  const { body, headers, signal, secrets } = request;
+  try {
+    // The body goes as an object, since Azure's client reads the model from it. The run does the retrying.
+    return await client.post(path, { body: JSON.parse(body), signal, headers, maxRetries: 0 } as never).asResponse();
+  } catch (thrown) {
+    if (thrown instanceof AgentError) throw thrown;
+    const failure: Response & { error?: unknown; message: string } = Object(thrown);
+    if (failure.status) throw providerError(failure.error ?? failure.message.replace(/^\d+ /, ""), failure);
+    throw new AgentError("network", `The request failed: ${failure.message ?? thrown}`, { cause: thrown });
+  } finally {
+    // Read after the request, since a client may fetch its key anew for each one.
+    if (typeof client.apiKey === "string" && client.apiKey) secrets.push(client.apiKey);
+  }
 }
 
-/** What OpenAI's endpoints share: the server, its quirks and the way to it. */
+/** What OpenAI's endpoints share: the way to the server, and its quirks. */
 export function connect(
-  name: string,
-  given: Omit<OpenAIOptions<never>, "price">,
+  model: string,
+  options: Pick<OpenAIOptions<never>, "client" | "server" | "apiKey" | "baseURL" | "fetch">,
   path: string,
-  check: typeof adapterOptions = adapterOptions,
-): Endpoint & { options: OpenAIOptions; quirks: Quirks; origin: string } {
-  const options = check(name, given, {
-    client: ["an OpenAI client", (value) => isFunction((value as OpenAIClient)?.post)],
-    server: oneOf(...Object.keys(servers)),
-  }) as OpenAIOptions;
+): { endpoint: Endpoint; quirks: Quirks; origin: string } {
   const { client, server } = options;
   if (client && (options.apiKey || options.baseURL || options.fetch))
-    throw configError("A client has its own apiKey, baseURL and fetch. Set them there, not beside it.");
+    throw new AgentError("config", "A client has its own apiKey, baseURL and fetch. Set them there, not beside it.");
   let baseURL = client?.baseURL ?? options.baseURL ?? OPENAI_URL;
-  const hosted = serverAt(baseURL);
-  const quirks = server ? servers[server] : (hosted ?? (/:11434\b/.test(baseURL) ? servers.ollama : {}));
+  const hosted = hostedAt(baseURL);
+  const quirks = server ? servers[server] : (hosted ?? guessServer(baseURL, model));
   // Azure serves this one endpoint outside the deployment's path.
-  if (quirks.keyHeader && path === "/responses") baseURL = baseURL.replace(/\/deployments\/[^/?]+/, "");
-  return {
-    options: { ...options, baseURL },
-    quirks,
-    origin: originOf(path.slice(1), baseURL),
+  if (quirks === servers.azure && path === "/responses") baseURL = baseURL.replace(/\/deployments\/[^/?]+/, "");
+  const endpoint: Endpoint = {
     baseURL,
     path,
     needsKey: hosted !== undefined,
     headers: (key) => (quirks.keyHeader ? { "api-key": key } : { authorization: key && `Bearer ${key}` }),
-    send: client && sendThrough(client, path),
+    send: client && ((request) => sendThrough(client, path, request)),
   };
+  return { endpoint, quirks, origin: originOf(path.slice(1), baseURL) };
 }

@@ -1,18 +1,18 @@
 import type { CreateEmbeddingResponse, EmbeddingCreateParams } from "openai/resources/embeddings";
-import { type Embedder, type EmbedderOptions, embedderOptions, httpEmbedder } from "../provider/embedder.ts";
-import { connect, type ServerOptions } from "./connect.ts";
-import { servers } from "./servers.ts";
+import { type Embedder, type EmbedderOptions, embedderOptions, httpEmbedder } from "../provider/index.ts";
+import { connect, type ServerOptions, serverRules } from "./connect.ts";
 
 export interface OpenAIEmbedderOptions<App = unknown> extends EmbedderOptions<App>, ServerOptions {}
 
 /** Turns texts into vectors, on OpenAI's embeddings API or on any server that is compatible with it. */
 export function openaiEmbedder<App = unknown>(name: string, given: OpenAIEmbedderOptions<App> = {}): Embedder<App> {
-  const { options, quirks, ...endpoint } = connect(name, given, "/embeddings", embedderOptions as never);
-  const { dimensions } = given;
+  const options = embedderOptions(name, given, serverRules);
+  const { endpoint, quirks } = connect(name, options, "/embeddings");
+  const { dimensions } = options;
   return httpEmbedder(name, options, {
     ...endpoint,
     // Other servers state no limit, or a far lower one.
-    batchSize: quirks === servers.openai || quirks === servers.azure ? 2048 : 32,
+    batchSize: quirks.openai ? 2048 : 32,
     batchBytes: 300_000,
     body: (texts): EmbeddingCreateParams => ({
       model: name,

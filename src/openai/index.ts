@@ -1,4 +1,4 @@
-export type { Embedder, Embeddings } from "../provider/embedder.ts";
+export type { Embedder, Embeddings } from "../provider/index.ts";
 export { openaiChat } from "./chat.ts";
 export type { OpenAIOptions } from "./connect.ts";
 export { type OpenAIEmbedderOptions, openaiEmbedder } from "./embedder.ts";

@@ -1,7 +1,6 @@
 import type { Response } from "openai/resources/responses/responses";
-import type { ModelRequest } from "../core/types/model.ts";
-import type { Draft, DraftPart } from "../provider/draft.ts";
-import { providerError } from "../provider/errors.ts";
+import type { ModelRequest, Usage } from "../core/index.ts";
+import { type Draft, type DraftPart, providerError, type ReplyReader } from "../provider/index.ts";
 
 /** The fields that are read, of any kind of item. Compatible servers leave out much of what OpenAI's types promise. */
 interface Item {
@@ -31,111 +30,180 @@ interface StreamEvent {
   response?: Whole;
 }
 
-const partTypes = new Map<unknown, DraftPart["type"]>([
-  ["message", "text"],
-  ["reasoning", "reasoning"],
-  ["function_call", "tool-call"],
-]);
+type Kind = DraftPart["type"];
 
-/** A list and no map, which would have to hash each event's type. */
-const deltaTypes: readonly (readonly [string, DraftPart["type"]])[] = [
-  ["response.output_text.delta", "text"],
-  ["response.function_call_arguments.delta", "tool-call"],
-  ["response.refusal.delta", "text"],
-  ["response.reasoning_summary_text.delta", "reasoning"],
-  ["response.reasoning_text.delta", "reasoning"],
-];
+/** An item of the reply. Its part's type differs from `kind` for a message that is not the answer. */
+interface OpenItem {
+  readonly kind: Kind;
+  readonly part: DraftPart;
+  /** The item as its closing event gave it. */
+  closed?: Item;
+}
 
-const typeOf = (item: Item): DraftPart["type"] => partTypes.get(item.type) ?? "provider";
+function kindOf({ type }: Item): Kind {
+  if (type === "message") return "text";
+  if (type === "function_call") return "tool-call";
+  return type === "reasoning" ? type : "provider";
+}
+
+function kindOfDelta(type: string | undefined): Kind | undefined {
+  switch (type) {
+    case "response.output_text.delta":
+    case "response.refusal.delta":
+      return "text";
+    case "response.function_call_arguments.delta":
+      return "tool-call";
+    case "response.reasoning_summary_text.delta":
+    case "response.reasoning_text.delta":
+      return "reasoning";
+    default:
+      return undefined;
+  }
+}
 
 const joined = (list?: Content[]): string => list?.map(({ text, refusal }) => text ?? refusal).join("") ?? "";
 
-export function responsesReader(
-  draft: Draft,
-  { settings }: ModelRequest,
-): (event: StreamEvent, plain?: boolean) => boolean {
+function usageOf(usage: NonNullable<Whole["usage"]>): Usage {
+  const details: { cached_tokens?: number; cache_write_tokens?: number } | undefined = usage.input_tokens_details;
+  return {
+    input: usage.input_tokens ?? 0,
+    output: usage.output_tokens ?? 0,
+    cachedInput: details?.cached_tokens ?? undefined,
+    cacheWrite: details?.cache_write_tokens || undefined,
+    reasoning: usage.output_tokens_details?.reasoning_tokens ?? undefined,
+  };
+}
+
+export class ResponsesReader implements ReplyReader<StreamEvent | "[DONE]", Whole> {
+  readonly #draft: Draft;
+  readonly #request: ModelRequest;
+  readonly #items: OpenItem[] = [];
   /** By `output_index`, since ids can change between events. By id only where a server gives no index. */
-  const parts = new Map<unknown, DraftPart>();
-  const settled = new Set<DraftPart>();
-  let refused = false;
+  readonly #byKey = new Map<unknown, OpenItem>();
+  #refused = false;
 
-  function start(item: Item, index: number | undefined): DraftPart {
-    const type = typeOf(item);
-    const part = draft.add(type === "tool-call" ? { type, id: item.call_id, name: item.name } : { type });
-    parts.set(index ?? item.id ?? item.call_id, part);
-    return part;
+  constructor(draft: Draft, request: ModelRequest) {
+    this.#draft = draft;
+    this.#request = request;
   }
 
-  function settle(item: Item, index: number | undefined): void {
-    const type = typeOf(item);
-    const fits = (open?: DraftPart): boolean => open?.type === type && !settled.has(open);
-    const keyed = [index, item.id, item.call_id].map((key) => parts.get(key));
-    const part = keyed.find(fits) ?? (index == null ? draft.parts.find(fits) : undefined) ?? start(item, index);
+  event(event: StreamEvent | "[DONE]"): boolean {
+    if (event === "[DONE]") return true;
+    const { type, item, output_index: index } = event;
+    const kind = kindOfDelta(type);
+    if (kind) this.#readDelta(kind, event);
+    else if (item && type === "response.output_item.added") this.#open(item, index);
+    else if (item && type === "response.output_item.done") this.#close(item, index);
+    else {
+      const ending = /^response\.(completed|incomplete|failed)$/.exec(type ?? "")?.[1];
+      if (ending) this.#finish(event.response ?? {}, ending);
+      return ending !== undefined;
+    }
+    return false;
+  }
+
+  whole(response: Whole): void {
+    // A body with neither is no response, and is left to be read as an error.
+    const ending = response.status ?? (response.output && "completed");
+    if (ending) this.#finish(response, ending);
+  }
+
+  #add(kind: Kind, part: DraftPart, key: unknown): OpenItem {
+    const open = { kind, part: this.#draft.add(part) };
+    this.#items.push(open);
+    this.#byKey.set(key, open);
+    return open;
+  }
+
+  /** Where the run wants `output`, commentary counts as reasoning, so that only the answer is read as JSON. */
+  #open(item: Item, index: number | undefined): OpenItem {
+    const kind = kindOf(item);
+    const key = index ?? item.id ?? item.call_id;
+    if (kind === "tool-call") return this.#add(kind, { type: kind, id: item.call_id, name: item.name }, key);
+    return this.#add(kind, { type: this.#request.output && item.phase === "commentary" ? "reasoning" : kind }, key);
+  }
+
+  #readDelta(kind: Kind, { type, output_index: index, item_id, delta }: StreamEvent): void {
+    const key = index ?? item_id;
+    let open = this.#byKey.get(key);
+    if (open?.kind !== kind) {
+      const latest = index == null ? this.#items.findLast((each) => each.kind === kind) : undefined;
+      open = latest ?? this.#add(kind, { type: kind }, key);
+      this.#byKey.set(key, open);
+    }
+    if (type === "response.refusal.delta") this.#refused = true;
+    this.#write(open.part, delta);
+  }
+
+  #write(part: DraftPart, text: string | undefined): void {
+    if (text && !part.text && part.type === "text") this.#separate(part);
+    this.#draft.write(part, text);
+  }
+
+  /** Puts a blank line between two messages, as a part of its own, so that each goes back as the model wrote it. */
+  #separate(next: DraftPart): void {
+    const { parts } = this.#draft;
+    const at = parts.lastIndexOf(next);
+    if (this.#request.output || !parts.some(({ type, text }, before) => before < at && type === "text" && text)) return;
+    const gap: DraftPart = { type: "text" };
+    parts.splice(at, 0, gap);
+    this.#draft.write(gap, "\n\n");
+  }
+
+  #close(item: Item, index: number | undefined): void {
+    const kind = kindOf(item);
+    const matches = (open?: OpenItem): boolean => open?.kind === kind && !open.closed;
+    const keyed = [index, item.id, item.call_id].map((key) => this.#byKey.get(key));
+    const open =
+      keyed.find(matches) ?? (index == null ? this.#items.find(matches) : undefined) ?? this.#open(item, index);
+    open.closed = item;
+    const { part } = open;
     const { id, phase, namespace, caller, content } = item;
-    settled.add(part);
-    part.data = part.type === "text" || part.type === "tool-call" ? { id, phase, namespace, caller } : item;
-    if (part.type === "provider") return;
-    if (part.type === "tool-call") part.name ||= item.name;
+    part.data = kind === "text" || kind === "tool-call" ? { id, phase, namespace, caller } : item;
+    if (kind === "provider") return;
+    if (kind === "tool-call") part.name ||= item.name;
 
-    // The item has the last word, since its pieces may never have come.
+    // The item has the last word, since its deltas may never have come.
     const whole = item.arguments ?? (joined(item.summary) || joined(content));
-    const sofar = part.text ?? "";
-    if (whole.length > sofar.length && whole.startsWith(sofar)) draft.write(part, whole.slice(sofar.length));
-    else if (whole && part.type !== "reasoning") part.text = whole;
+    const streamed = part.text ?? "";
+    if (whole.startsWith(streamed)) this.#write(part, whole.slice(streamed.length));
+    else if (whole && kind !== "reasoning") part.text = whole;
     for (const { refusal, annotations } of content ?? []) {
-      refused ||= Boolean(refusal);
-      for (const { url, title, filename } of annotations ?? []) draft.cite(url, title ?? filename);
+      if (refusal) this.#refused = true;
+      for (const { url, title, filename } of annotations ?? []) this.#draft.cite(url, title ?? filename);
     }
   }
 
-  function close(
-    { status, error, usage, incomplete_details: details, output }: Whole,
-    ending = status as unknown,
-  ): true {
-    if (usage) {
-      draft.count({
-        input: usage.input_tokens ?? 0,
-        output: usage.output_tokens ?? 0,
-        cachedInput: usage.input_tokens_details?.cached_tokens ?? undefined,
-        reasoning: usage.output_tokens_details?.reasoning_tokens ?? undefined,
-      });
-    }
-    if (error && !ending) return true;
-    if (error || ending === "failed") throw providerError(error ?? "The response failed.");
-    // Items that were never closed by an event of their own.
-    const unclosed = [...(output ?? [])];
-    for (const { type, data } of settled) {
-      const alike = (item: Item): boolean => typeOf(item) === type;
-      let at = unclosed.findIndex((item) => alike(item) && item.id === (data as Item).id);
-      if (at < 0) at = unclosed.findIndex(alike);
+  /** Closes the items that the final event lists and that had no closing event of their own. */
+  #closeRest(output: readonly Item[]): void {
+    const unclosed = [...output];
+    for (const { kind, closed } of this.#items) {
+      if (!closed) continue;
+      let at = unclosed.findIndex((item) => kindOf(item) === kind && item.id === closed.id);
+      if (at < 0) at = unclosed.findIndex((item) => kindOf(item) === kind);
       if (at >= 0) unclosed.splice(at, 1);
     }
-    for (const item of unclosed) settle(item, undefined);
-    // llama.cpp calls a reply complete even when it was cut at the limit.
-    const full = details === undefined && (usage?.output_tokens ?? 0) >= (settings.maxOutputTokens ?? Infinity);
-    if (refused || details?.reason === "content_filter") draft.finish = "refusal";
-    else if (full || ending === "incomplete" || status === "incomplete") draft.finish = "length";
-    else if (ending ? ending === "completed" : output) draft.finish = "stop";
-    return true;
+    for (const item of unclosed) this.#close(item, undefined);
   }
 
-  return (event, plain) => {
-    if (plain) return close(event as Whole);
-    const { type, item, output_index: index } = event;
-    const kind = deltaTypes.find((known) => known[0] === type)?.[1];
-    if (kind) {
-      const key = index ?? event.item_id;
-      let part = parts.get(key);
-      if (part?.type !== kind) {
-        part = (index == null && draft.parts.findLast((open) => open.type === kind)) || draft.add({ type: kind });
-        parts.set(key, part);
-      }
-      refused ||= type === "response.refusal.delta";
-      draft.write(part, event.delta);
-    } else if (item && type === "response.output_item.added") start(item, index);
-    else if (item && type === "response.output_item.done") settle(item, index);
-    else if (/^response\.(completed|incomplete|failed)$/.test(type ?? ""))
-      return close(event.response ?? {}, type?.slice(9));
-    return (event as unknown) === "[DONE]";
-  };
+  /** Of several messages, `output` is read from the one marked as the final answer, or else from the last. */
+  #keepOnlyAnswer(): void {
+    const messages = this.#items.filter(({ part }) => part.type === "text" && part.text);
+    const answer = messages.findLast(({ closed }) => closed?.phase === "final_answer") ?? messages.at(-1);
+    for (const message of messages) if (message !== answer) message.part.type = "reasoning";
+  }
+
+  #finish({ status, error, usage, incomplete_details: details, output }: Whole, ending: string): void {
+    const draft = this.#draft;
+    if (usage) draft.count(usageOf(usage));
+    if (error || ending === "failed") throw providerError(error ?? "The response failed.");
+    this.#closeRest(output ?? []);
+    if (this.#request.output) this.#keepOnlyAnswer();
+    // llama.cpp calls a reply complete even when it was cut at the limit.
+    const { maxOutputTokens = Infinity } = this.#request.settings;
+    const atLimit = details === undefined && (usage?.output_tokens ?? 0) >= maxOutputTokens;
+    if (this.#refused || details?.reason === "content_filter") draft.finish = "refusal";
+    else if (atLimit || ending === "incomplete" || status === "incomplete") draft.finish = "length";
+    else if (ending === "completed") draft.finish = "stop";
+  }
 }

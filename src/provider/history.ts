@@ -1,6 +1,6 @@
 import { textOf } from "../core/messages/read.ts";
 import type { Context } from "../core/types/context.ts";
-import type { FilePart, JsonObject, Message, Part, ToolCallPart, ToolMessage } from "../core/types/messages.ts";
+import type { JsonObject, Message, Part, ToolCallPart, ToolMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
 import { isObject } from "../core/util/json.ts";
 
@@ -29,11 +29,6 @@ export function argumentsOf({ input }: ToolCallPart): JsonObject {
 /** A part's or a message's provider data, if it came from this server. */
 export function nativeOf<T = JsonObject>({ native }: Pick<Part, "native">, origin: string): T | undefined {
   return native?.origin === origin ? (native.data as T) : undefined;
-}
-
-/** What stands in a request for a file that the provider cannot take. */
-export function fileNote({ name, mediaType }: FilePart): string {
-  return `[file left out, as this model cannot take it: ${name ?? ""} ${mediaType}]`;
 }
 
 /** A result's text, after a note if an approval changed the call's input. */

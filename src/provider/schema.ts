@@ -1,4 +1,3 @@
-import { type AgentError, configError } from "../core/error.ts";
 import type { Json, JsonObject } from "../core/types/messages.ts";
 import { isList, isObject } from "../core/util/json.ts";
 
@@ -63,6 +62,3 @@ export function resolveRef(root: SchemaNode, ref: unknown): SchemaNode | undefin
 /** The words that ask for structured output, for a model that cannot be held to a schema. */
 export const askForJson = (schema: JsonObject): string =>
   `Give your final answer as JSON alone, fitting this schema: ${JSON.stringify(schema)}`;
-
-export const unfit = (provider: string, path: string, remedy: string): AgentError =>
-  configError(`${provider} cannot take the schema at ${path}. ${remedy}.`);

@@ -4,7 +4,7 @@ import { merge } from "./options.ts";
 
 /** The words in which servers say that a model does not take a field. */
 const NOT_TAKEN =
-  /unsupported|(not|n't) (currently |be )?(support|permitted|allowed|enabled|available)|unrecognized|unknown[_ ](name|field|param|arg)|unexpected keyword|deprecated|cannot both|only (works|\S+ is allowed)|must be verified/i;
+  /unsupported|(not|n't) (currently |be )?(support|permitted|allowed|enabled|available)|unrecognized|unknown[_ ](name|field|param|arg)|unexpected keyword|deprecated|cannot both|only (works|\S+ is allowed)|must be (verified|one of)/i;
 
 /** A refusal of the history, or of a forced or reasoned call, which leaving out a tuning field would not mend. */
 const ABOUT_SOMETHING_ELSE = /\b(messages|input|contents|tools)\W{1,3}\d|function tools|tool.choice/i;

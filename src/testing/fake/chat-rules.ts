@@ -1,3 +1,5 @@
+import { checkChatTools, checkTuning, isReasoningModel } from "./chat-models.ts";
+import { checkTemplate } from "./chat-templates.ts";
 import { hash } from "./hash.ts";
 import {
   checkArguments,
@@ -7,10 +9,8 @@ import {
   checkId,
   checkImage,
   checkName,
-  checkSampling,
   checkToolChoice,
   fields,
-  isReasoningModel,
 } from "./openai.ts";
 import type { Incoming, Wire } from "./protocol.ts";
 import { each, fieldRule, firstRepeat, matches, refuse, withExtras } from "./rules.ts";
@@ -79,7 +79,8 @@ export function checkChat(request: Incoming): void {
   checkPairs(body.messages);
   checkTools(body, url.hostname === "api.mistral.ai" ? ["any"] : []);
   checkFormat(body.response_format, body.response_format?.json_schema, body.messages, "response_format");
-  checkSampling(body, body.reasoning_effort);
+  checkTuning(request, body.reasoning_effort);
+  checkChatTools(request);
   if (body.max_tokens != null && isReasoningModel(body.model)) {
     refuse(
       "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
@@ -91,6 +92,8 @@ export function checkChat(request: Incoming): void {
   if (body.stream_options && !body.stream)
     refuse("The 'stream_options' parameter is only allowed when 'stream' is enabled.");
   if (url.hostname === "api.mistral.ai") checkMistral(body.messages);
+  else checkTemplate(body);
+  if (url.hostname === "api.cloudflare.com") checkWorkersAi(body.messages);
   if (url.hostname === "api.deepseek.com") checkDeepSeek(body);
   if (url.hostname === "openrouter.ai") checkOpenRouter(body.messages);
 }
@@ -133,6 +136,8 @@ function checkPart(part: Wire, role: string, path: string): void {
   }
   fields(part, `type ${part.type}! cache_control prompt_cache_breakpoint`, path);
   if (part.type === "image_url") checkImage(part.image_url.url);
+  if (part.type === "input_audio" && !["wav", "mp3"].includes(part.input_audio.format))
+    refuse(`Invalid value for '${path}.input_audio.format'. Supported values are: 'wav' and 'mp3'.`);
   if (part.type !== "file") return;
   fields(part.file, "filename file_data file_id", `${path}.file`);
   checkFile(part.file, `${path}.file`);
@@ -188,9 +193,18 @@ function checkMistral(messages: Wire[]): void {
   }
 }
 
-function checkDeepSeek({ model, thinking, messages, response_format }: Wire): void {
+function checkWorkersAi(messages: Wire[]): void {
+  const at = messages.findIndex(({ content }) => content == null);
+  if (at < 0) return;
+  const message = `AiError: Bad input: Type mismatch of '/messages/${at}/content', 'string' not in 'null'`;
+  refuse(message, { body: { errors: [{ code: 5006, message }], success: false } });
+}
+
+function checkDeepSeek({ model, thinking, messages, response_format, tool_choice }: Wire): void {
   if (response_format?.type === "json_schema") refuse("This response_format type is unavailable now");
   const thinks = thinking ? thinking.type === "enabled" : model !== "deepseek-chat";
+  if (thinks && (tool_choice === "required" || tool_choice?.function))
+    refuse("Thinking mode does not support this tool_choice");
   if (thinks && messages.some((message: Wire) => message.tool_calls && typeof message.reasoning_content !== "string")) {
     refuse("The `reasoning_content` in the thinking mode must be passed back to the API.");
   }

@@ -104,6 +104,6 @@ const usageOf = ({ usage }: Reply): Wire => ({
   prompt_tokens: usage.input,
   completion_tokens: usage.output,
   total_tokens: usage.input + usage.output,
-  prompt_tokens_details: { cached_tokens: usage.cachedInput },
+  prompt_tokens_details: { cached_tokens: usage.cachedInput, cache_write_tokens: usage.cacheWrite },
   completion_tokens_details: { reasoning_tokens: usage.reasoning },
 });

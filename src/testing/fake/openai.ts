@@ -1,6 +1,7 @@
 // What Chat Completions, Responses and OpenAI's embeddings have in common.
 import type { Service, Wire } from "./protocol.ts";
 import { fieldRule, hasType, isBase64, isObject, matches, parseObject, refuse, subschemas } from "./rules.ts";
+import { openaiSchemaFault } from "./schema-rules.ts";
 
 export const fields = fieldRule(
   (path) => refuse(`Unknown parameter: '${path}'.`, { code: "unknown_parameter" }),
@@ -38,18 +39,6 @@ export const overloaded = {
   code: "server_error",
 };
 
-export const isReasoningModel = (model: string): boolean => /^(o\d|gpt-[5-9](?!.*-chat))/.test(model);
-
-export function checkSampling(body: Wire, effort: Wire): void {
-  // From GPT-5.1 on, sampling settings are allowed while reasoning is off.
-  if (!isReasoningModel(body.model) || effort === "none" || (effort == null && /^gpt-5\.[1-4]/.test(body.model)))
-    return;
-  for (const name of ["temperature", "top_p", "stop"]) {
-    if (body[name] == null || body[name] === 1) continue;
-    refuse(`Unsupported parameter: '${name}' is not supported with this model.`, { code: "unsupported_parameter" });
-  }
-}
-
 export function checkName(name: Wire, path: string): void {
   if (matches(/^[\w-]{1,64}$/, name)) return;
   refuse(`Invalid '${path}': string does not match pattern. Expected a string that matches '^[a-zA-Z0-9_-]{1,64}$'.`);
@@ -70,7 +59,11 @@ export function checkArguments(text: Wire, path: string): void {
 
 export function checkFunction(tool: Wire, path: string): void {
   checkName(tool.name, `${path}.name`);
-  if (tool.parameters != null) checkSchema(tool.parameters, tool.strict, `function '${tool.name}'`);
+  if (tool.parameters == null) return;
+  checkSchema(tool.parameters, tool.strict, `function '${tool.name}'`);
+  // Hand-written requests in tests give a bare `{ type: "object" }` for a tool with no input, and that passes.
+  const fault = Object.keys(tool.parameters).length > 1 && openaiSchemaFault(tool.parameters);
+  if (fault) refuse(`Invalid schema for function '${tool.name}': ${fault}`, { code: "invalid_function_parameters" });
 }
 
 export function checkToolChoice(body: Wire, modes: readonly string[], forced: Wire, names: readonly string[]): void {
@@ -127,9 +120,14 @@ export function checkImage(url: Wire): void {
   );
 }
 
-export function checkFile(file: Wire, path: string): void {
+/** Chat Completions takes only PDFs, and Responses takes Office files too. */
+export function checkFile(file: Wire, path: string, takesOffice = false): void {
   if (file.file_id || matches(/^https?:\/\//, file.file_url)) return;
-  if (!isDataUrl(file.file_data, /^data:application\/pdf;base64,/)) {
+  const office = /^data:application\/(msword|rtf|vnd\.(openxmlformats|ms-|oasis)[\w.-]+);base64,/;
+  if (
+    !isDataUrl(file.file_data, /^data:application\/pdf;base64,/) &&
+    !(takesOffice && isDataUrl(file.file_data, office))
+  ) {
     refuse(
       `Invalid file data: '${path}.file_data'. Expected a base64-encoded data URL with an application/pdf MIME type.`,
     );

@@ -1,3 +1,4 @@
+import { checkTuning } from "./chat-models.ts";
 import { unseal } from "./hash.ts";
 import {
   checkArguments,
@@ -7,7 +8,6 @@ import {
   checkId,
   checkImage,
   checkName,
-  checkSampling,
   checkToolChoice,
   fields,
 } from "./openai.ts";
@@ -50,6 +50,7 @@ export function checkResponses(request: Incoming): void {
   if (repeated)
     refuse(`Duplicate item found with id ${repeated}. Remove duplicate items from your input and try again.`);
   checkPairs(items);
+  checkPrograms(items);
   checkReasoning(items, body.store);
 
   for (const [index, tool] of each(body.tools, "tools")) {
@@ -64,7 +65,7 @@ export function checkResponses(request: Incoming): void {
   const names = functionsOf(body).map((tool) => tool.name);
   checkToolChoice(body, ["none", "auto", "required"], body.tool_choice?.name, names);
   checkFormat(body.text?.format, body.text?.format, items, "text.format");
-  checkSampling(body, body.reasoning?.effort);
+  checkTuning(request, body.reasoning?.effort);
 }
 
 function checkItem(item: Wire, path: string): void {
@@ -99,7 +100,7 @@ function checkParts(content: Wire, side: "input" | "output", path: string): void
       refuse(`Invalid value for '${at}.type': '${part.type}'. Supported values are: ${allowed.join(", ")}.`);
     fields(part, `type prompt_cache_breakpoint ${partFields.get(part.type)}`, at);
     if (part.type === "input_image" && !part.file_id) checkImage(part.image_url);
-    if (part.type === "input_file") checkFile(part, at);
+    if (part.type === "input_file") checkFile(part, at, true);
   }
 }
 
@@ -115,6 +116,20 @@ function checkPairs(items: Wire[]): void {
     }
   }
   for (const id of waiting) refuse(`No tool output found for function call ${id}.`);
+}
+
+/** What a program called, and what it gave, must follow the program and name it. */
+function checkPrograms(items: Wire[]): void {
+  const programs = new Set<string>();
+  const callers = new Map<string, string | undefined>();
+  for (const { type, call_id, caller } of items) {
+    if (type === "program") programs.add(call_id);
+    const program = type === "program_output" ? call_id : caller?.caller_id;
+    if (program && !programs.has(program)) refuse(`No program found with call_id ${program}.`);
+    if (type === "function_call") callers.set(call_id, program);
+    if (type === "function_call_output" && callers.get(call_id) !== program)
+      refuse(`The output of ${call_id} must have the same 'caller' as its call.`);
+  }
 }
 
 /** The id of an item that came after reasoning holds the id of that reasoning, so the link is checked without state. */

@@ -123,7 +123,7 @@ function render(reply: Reply, { body }: Incoming): Rendered {
     output: outputs.map(({ item }) => item),
     usage: {
       input_tokens: usage.input,
-      input_tokens_details: { cached_tokens: usage.cachedInput },
+      input_tokens_details: { cached_tokens: usage.cachedInput, cache_write_tokens: usage.cacheWrite },
       output_tokens: usage.output,
       output_tokens_details: { reasoning_tokens: usage.reasoning },
       total_tokens: usage.input + usage.output,
