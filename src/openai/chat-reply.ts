@@ -12,6 +12,7 @@ import {
 
 // OpenAI's types, with what compatible servers add.
 type CallFragment = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: object };
+type Source = { url?: string; title?: string };
 type ReasoningDetail = Record<string, unknown>;
 type Content = string | null | { type: string; text?: string; thinking?: Content }[];
 type Delta = Pick<ChatCompletionChunk.Choice.Delta, "refusal" | "role" | "function_call"> & {
@@ -21,7 +22,9 @@ type Delta = Pick<ChatCompletionChunk.Choice.Delta, "refusal" | "role" | "functi
   reasoning?: string;
   reasoning_content?: string;
   reasoning_details?: ReasoningDetail[];
-  annotations?: { url_citation?: { url: string; title?: string } }[];
+  annotations?: { url_citation?: Source }[];
+  /** The searches that Groq ran itself. */
+  executed_tools?: { search_results?: { results?: Source[] } }[];
 };
 type Counts = CompletionUsage & {
   prompt_tokens_details?: { cache_write_tokens?: number };
@@ -129,8 +132,13 @@ export class ChatReader implements ReplyReader<Chunk | "[DONE]", Chunk> {
     if (delta.tool_calls?.length) for (const fragment of delta.tool_calls) this.#readCall(fragment, isWhole);
     // Snowflake sends a blank legacy call with every reply.
     else if (legacyCall?.name || legacyCall?.arguments) this.#readCall({ function: legacyCall }, isWhole);
-    if (delta.annotations)
-      for (const { url_citation: source } of delta.annotations) this.#draft.cite(source?.url, source?.title);
+    if (delta.annotations || delta.executed_tools) this.#readSources(delta);
+  }
+
+  #readSources({ annotations, executed_tools }: Delta): void {
+    const cited = annotations?.map(({ url_citation }) => url_citation) ?? [];
+    const found = executed_tools?.flatMap(({ search_results }) => search_results?.results ?? []) ?? [];
+    for (const source of [...cited, ...found]) this.#draft.cite(source?.url, source?.title);
   }
 
   /** Mistral's content is a list of text and thinking parts. */

@@ -25,6 +25,7 @@ interface StreamEvent {
   type?: string;
   output_index?: number;
   item_id?: string;
+  summary_index?: number;
   item?: Item;
   delta?: string;
   response?: Whole;
@@ -38,6 +39,8 @@ interface OpenItem {
   readonly part: DraftPart;
   /** The item as its closing event gave it. */
   closed?: Item;
+  /** Which of its summaries a reasoning item is at. */
+  summary?: number;
 }
 
 function kindOf({ type }: Item): Kind {
@@ -61,7 +64,8 @@ function kindOfDelta(type: string | undefined): Kind | undefined {
   }
 }
 
-const joined = (list?: Content[]): string => list?.map(({ text, refusal }) => text ?? refusal).join("") ?? "";
+const joined = (list: Content[] | undefined, gap = ""): string =>
+  list?.map(({ text, refusal }) => text ?? refusal).join(gap) ?? "";
 
 function usageOf(usage: NonNullable<Whole["usage"]>): Usage {
   const details: { cached_tokens?: number; cache_write_tokens?: number } | undefined = usage.input_tokens_details;
@@ -123,7 +127,7 @@ export class ResponsesReader implements ReplyReader<StreamEvent | "[DONE]", Whol
     return this.#add(kind, { type: this.#request.output && item.phase === "commentary" ? "reasoning" : kind }, key);
   }
 
-  #readDelta(kind: Kind, { type, output_index: index, item_id, delta }: StreamEvent): void {
+  #readDelta(kind: Kind, { type, output_index: index, item_id, summary_index, delta }: StreamEvent): void {
     const key = index ?? item_id;
     let open = this.#byKey.get(key);
     if (open?.kind !== kind) {
@@ -132,6 +136,9 @@ export class ResponsesReader implements ReplyReader<StreamEvent | "[DONE]", Whol
       this.#byKey.set(key, open);
     }
     if (type === "response.refusal.delta") this.#refused = true;
+    // Each summary is a paragraph with a heading of its own.
+    if (summary_index !== open.summary && open.part.text) this.#draft.write(open.part, "\n\n");
+    open.summary = summary_index;
     this.#write(open.part, delta);
   }
 
@@ -164,7 +171,7 @@ export class ResponsesReader implements ReplyReader<StreamEvent | "[DONE]", Whol
     if (kind === "tool-call") part.name ||= item.name;
 
     // The item has the last word, since its deltas may never have come.
-    const whole = item.arguments ?? (joined(item.summary) || joined(content));
+    const whole = item.arguments ?? (joined(item.summary, "\n\n") || joined(content));
     const streamed = part.text ?? "";
     if (whole.startsWith(streamed)) this.#write(part, whole.slice(streamed.length));
     else if (whole && kind !== "reasoning") part.text = whole;

@@ -86,7 +86,7 @@ export const servers: Readonly<Record<Server, Quirks>> = {
     audio: true,
     foreignCall: { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } },
   },
-  "workers-ai": { host: /\.api\.cloudflare\.com$/, stringContent: true },
+  "workers-ai": { host: /\.api\.cloudflare\.com$/, stringContent: true, schemaOrTools: true },
   ollama: { schemaOrTools: true },
   vllm: { schemaOrTools: true },
   llamacpp: { schemaOrTools: true, llamacpp: true },

@@ -32,6 +32,8 @@ export interface Draft {
   finish?: Finish;
   /** The provider's own data about the whole reply. It is stored as the message's `native.data`. */
   native?: Json[];
+  /** The size of the context after this reply, where the usage sums several passes of the model. */
+  contextTokens?: number;
   /** Begins a part. Text and reasoning that stay empty are dropped. */
   add(part: DraftPart): DraftPart;
   /** Appends to a text, reasoning or call part, and streams the piece. */
@@ -57,6 +59,7 @@ export class ReplyDraft implements Draft {
   readonly parts: DraftPart[] = [];
   finish: Finish | undefined;
   native: Json[] | undefined;
+  contextTokens: number | undefined;
   usage: Usage | undefined;
   /** How many characters have been streamed. */
   written = 0;
@@ -108,7 +111,7 @@ export class ReplyDraft implements Draft {
   }
 
   toReply(origin: string): Reply {
-    const { finish } = this;
+    const { finish, contextTokens } = this;
     const content: object[] = [];
     for (const { type, text = "", id, name, url, title, mediaType, data } of this.parts) {
       const native = data === undefined ? undefined : { origin, data };
@@ -119,7 +122,11 @@ export class ReplyDraft implements Draft {
       else if (finish !== "length" || parseJson(text) !== undefined)
         content.push({ type, id, name: String(name ?? ""), input: parseArguments(text), native });
     }
-    const reply = { content: content as Part[], finish };
-    return this.native ? { ...reply, native: { origin, data: this.native } } : reply;
+    return {
+      content: content as Part[],
+      finish,
+      ...(this.native && { native: { origin, data: this.native } }),
+      ...(contextTokens !== undefined && { contextTokens }),
+    };
   }
 }
