@@ -24,7 +24,7 @@ interface Quirks {
 
 /** Strict mode refuses a schema with an optional key. A stored reply expires, so a history must not refer to one. */
 const openai = { strictJsonSchema: false };
-const responses = { ...openai, store: false };
+const responses = { strictJsonSchema: false, store: false };
 
 /** The first match holds. */
 const quirksByProvider: readonly Quirks[] = [
