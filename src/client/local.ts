@@ -1,14 +1,14 @@
-import type { Host } from "../session/host.ts";
+import type { SessionHost } from "../session/host.ts";
 import type { Feed, Link } from "./link.ts";
 import type { LocalOptions } from "./types.ts";
 
-/** Found by its symbol, so that the client imports none of the session's code. */
-export function hostOf(session: unknown): Host {
-  return (session as Record<symbol, Host>)[Symbol.for("isolane.host")] as Host;
+/** It comes with the session, so that the client imports none of the session's code. */
+export function hostOf(session: unknown): SessionHost {
+  return (session as { "~host": SessionHost })["~host"];
 }
 
 export function localLink(options: () => LocalOptions<unknown>): Link {
-  const host = (): Host => hostOf(options().session);
+  const host = (): SessionHost => hostOf(options().session);
   const app = (): unknown => options().app;
   const follow =
     (after?: string, run?: string): Feed =>
@@ -17,9 +17,9 @@ export function localLink(options: () => LocalOptions<unknown>): Link {
     };
   return {
     ...options().session,
-    standing: host().standing,
+    standing: host().snapshot,
     follow,
     send: async (ask, key) => follow("", await host().send(ask.input ?? ask, { key, app }).accepted),
-    recover: () => host().recover({ app }).accepted,
+    recover: () => host().send(undefined, { app, goOn: "recover" }).accepted,
   };
 }

@@ -1,5 +1,5 @@
 import { newId } from "../core/util/id.ts";
-import type { Sent } from "../session/run/follow.ts";
+import type { SentEvent } from "../session/follow.ts";
 import { backOff, faultOf } from "./failure.ts";
 import type { Feed, Link } from "./link.ts";
 import type { Parcel, State } from "./state.ts";
@@ -39,7 +39,7 @@ export function watcher(state: State, link: Link, onRest: (ours: boolean) => Pro
     let failures = 0;
     let followed = false;
 
-    function take({ id, event }: Sent): void {
+    function take({ id, event }: SentEvent): void {
       if (signal.aborted) return;
       if (probing) {
         ours = false;

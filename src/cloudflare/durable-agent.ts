@@ -1,6 +1,6 @@
 import { checkOptions } from "../core/util/check.ts";
 import { checkRunner, type Runner, type RunnerOptions, runnerRules } from "../server/conversation.ts";
-import { type Keeper, openKeeper } from "./keeper.ts";
+import { ConversationObject } from "./conversation-object.ts";
 import type { Storage } from "./storage.ts";
 
 export type DurableAgentOptions<App = unknown, Env = unknown, Caller = unknown, Output = unknown> = RunnerOptions<
@@ -9,6 +9,11 @@ export type DurableAgentOptions<App = unknown, Env = unknown, Caller = unknown, 
   Caller,
   Output
 >;
+
+interface Keeper {
+  fetch(request: Request): Promise<Response>;
+  alarm(): Promise<void>;
+}
 
 /** A Durable Object class. Export it from the Worker, and list it under `new_sqlite_classes`. */
 export type DurableAgent<Env = unknown> = new (state: { readonly storage: Storage }, env: Env) => Keeper;
@@ -22,18 +27,18 @@ export function durableAgent<App, Output, Env = unknown, Caller = unknown>(
   checkRunner(options);
 
   return class {
-    readonly #keeper: Keeper;
+    readonly #object: ConversationObject;
 
     constructor(state: { readonly storage: Storage }, env: Env) {
-      this.#keeper = openKeeper(options, state.storage, env);
+      this.#object = new ConversationObject(options, state.storage, env);
     }
 
     fetch(request: Request): Promise<Response> {
-      return this.#keeper.fetch(request);
+      return this.#object.fetch(request);
     }
 
     alarm(): Promise<void> {
-      return this.#keeper.alarm();
+      return this.#object.alarm();
     }
   };
 }

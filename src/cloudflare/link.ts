@@ -8,16 +8,16 @@ export interface Namespace {
 }
 
 /** What a Worker asks of an object. No route leads to the last two. */
-export type Order =
+export type ObjectCommand =
   Command | Readonly<{ type: "schedule"; name: string; at: number; send: Send } | { type: "unschedule"; name: string }>;
 
 export interface Envelope {
   readonly id: string;
-  readonly order: Order;
+  readonly order: ObjectCommand;
 }
 
-/** A host that cannot be routed to a Worker, so an object can tell an order from a page's request passed on to it. */
-export const ORDER_URL = "https://isolane.invalid/order";
+/** A host that cannot be routed to a Worker, so an object can tell a command from a page's request passed on to it. */
+export const COMMAND_URL = "https://isolane.invalid/order";
 
 export function checkNamespace(namespace: unknown, subject: string): void {
   assertValid(subject, namespace, [
@@ -27,8 +27,8 @@ export function checkNamespace(namespace: unknown, subject: string): void {
 }
 
 /** A new request, with nothing of the page's own in it. */
-export function sendOrder(namespace: Namespace, id: string, order: Order): Promise<Response> {
+export function sendCommand(namespace: Namespace, id: string, order: ObjectCommand): Promise<Response> {
   const stub = namespace.get(namespace.idFromName(id) as never);
   const envelope: Envelope = { id, order };
-  return stub.fetch(ORDER_URL, { method: "POST", body: JSON.stringify(envelope) }) as Promise<Response>;
+  return stub.fetch(COMMAND_URL, { method: "POST", body: JSON.stringify(envelope) }) as Promise<Response>;
 }

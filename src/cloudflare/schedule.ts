@@ -5,7 +5,7 @@ import { newId } from "../core/util/id.ts";
 import type { UserInput } from "../server/command.ts";
 import { readUserInput } from "../server/input.ts";
 import { checkId } from "../session/stores/arguments.ts";
-import { checkNamespace, type Namespace, type Order, sendOrder } from "./link.ts";
+import { checkNamespace, type Namespace, type ObjectCommand, sendCommand } from "./link.ts";
 
 export interface ScheduleOptions {
   /** It enters the conversation as a user's message. */
@@ -28,10 +28,10 @@ const rules: Rules = {
   name: aString,
 };
 
-async function ask(subject: string, namespace: Namespace, id: string, order: Order): Promise<unknown> {
+async function ask(subject: string, namespace: Namespace, id: string, order: ObjectCommand): Promise<unknown> {
   checkNamespace(namespace, `The first argument of ${subject}`);
   checkId(id);
-  const response = await sendOrder(namespace, id, order);
+  const response = await sendCommand(namespace, id, order);
   const reply = await response.json();
   if (response.ok) return reply;
   throw new AgentError("store", `${subject} failed in the Durable Object, whose onError has the cause.`);

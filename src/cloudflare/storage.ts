@@ -1,8 +1,8 @@
 import type { Store } from "../core/types/store.ts";
 import type { Send } from "../server/command.ts";
+import { oneContext } from "../session/coordinator/mailbox.ts";
 import { type DurableObjectStorageLike, durableObjectSql } from "../session/stores/durable-object-sql.ts";
 import { localLock } from "../session/stores/local-lock.ts";
-import { oneContext } from "../session/stores/mailbox.ts";
 import { sqlStore } from "../session/stores/sql.ts";
 
 /** The part of a Durable Object's `ctx.storage` that isolane uses. */
@@ -12,7 +12,7 @@ export interface Storage extends DurableObjectStorageLike {
   deleteAll(): Promise<void>;
 }
 
-export interface Planned {
+export interface ScheduledRun {
   readonly name: string;
   /** The conversation's id, which an object that is woken by its alarm learns from nowhere else. */
   readonly id: string;
@@ -20,11 +20,11 @@ export interface Planned {
 }
 
 /** The runs that wait for their time. */
-export interface Agenda {
-  add(planned: Planned, at: number): void;
+export interface Schedule {
+  add(scheduled: ScheduledRun, at: number): void;
   /** With `key`, only if it has not been replaced since. */
   remove(name: string, key?: string): boolean;
-  due(now: number): Planned[];
+  due(now: number): ScheduledRun[];
   /** When the earliest is due. */
   next(): number | undefined;
 }
@@ -50,21 +50,21 @@ export function objectStore(storage: Storage): Store & Required<Pick<Store, "lis
   };
 }
 
-export function openAgenda(storage: Storage): Agenda {
+export function openSchedule(storage: Storage): Schedule {
   const query = (sql: string, ...params: (string | number)[]) =>
     hasTable(storage, "isolane_agenda") ? storage.sql.exec(sql, ...params).toArray() : [];
   return {
-    add(planned, at) {
+    add(scheduled, at) {
       storage.sql.exec(
         "CREATE TABLE IF NOT EXISTS isolane_agenda (name TEXT PRIMARY KEY, key TEXT, at REAL, data TEXT)",
       );
-      const { name, send } = planned;
+      const { name, send } = scheduled;
       query(
         "INSERT OR REPLACE INTO isolane_agenda VALUES (?, ?, ?, ?)",
         name,
         `${send.key}`,
         at,
-        JSON.stringify(planned),
+        JSON.stringify(scheduled),
       );
     },
     remove: (name, key = "") =>

@@ -1,10 +1,17 @@
-import { agentRules, aModel, defaults, mergeOptions, type Options } from "./run/options.ts";
-import { start } from "./run/start.ts";
+import {
+  type AgentBrand,
+  agentBrand,
+  agentRules,
+  defaults,
+  mergeOptions,
+  type Options,
+  resolvedOptionsOf,
+} from "./run/options.ts";
+import { startRun } from "./run/start.ts";
 import { streamOf } from "./run/stream.ts";
 import type { Agent, AgentOptions, RunOptions } from "./types/agent.ts";
-import { assertValid, orFunction } from "./util/check.ts";
-
-const own: unique symbol = Symbol.for("isolane.options");
+import type { ResolvedOptions } from "./types/scope.ts";
+import { aModel, assertValid, orFunction } from "./util/check.ts";
 
 /** An agent holds options and nothing else, so one can serve any number of runs at once. */
 export function agent<App = unknown, Output = undefined>(options: AgentOptions<App, Output>): Agent<App, Output> {
@@ -14,21 +21,19 @@ export function agent<App = unknown, Output = undefined>(options: AgentOptions<A
 }
 
 function build(options: Options): object {
+  const methods = {
+    run: (input: unknown, given?: RunOptions) => startRun(options, input, given).result,
+    resume: (answers: unknown, given?: RunOptions) => startRun(options, { answers }, given).result,
+    stream: (input: unknown, given?: RunOptions) => streamOf((observe) => startRun(options, input, given, { observe })),
+  };
   return Object.freeze({
-    [own]: options,
-    run: (input: unknown, given?: RunOptions) => start(options, input, given).result,
-    resume: (answers: unknown, given?: RunOptions) => start(options, { answers }, given).result,
-    stream: (input: unknown, given?: RunOptions) =>
-      streamOf((observe) => {
-        const { run, result } = start(options, input, given, { observe });
-        return { result, abort: (reason) => run.stop(undefined, reason) };
-      }),
+    ...methods,
     with: (given: object) => build(mergeOptions(options, given, agentRules)),
+    [agentBrand]: { options, methods } as unknown as AgentBrand,
   });
 }
 
-/** The options of an agent, for the parts of isolane that start its runs themselves. */
-export function optionsOf(value: unknown, subject: string): Options {
-  assertValid(subject, value, ["an agent, made by agent()", (given) => own in Object(given)]);
-  return (value as { [own]: Options })[own];
+/** The options that an agent was made with. `subject` names it in the error, if it is not one that `agent()` made. */
+export function optionsOf(value: unknown, subject = "The argument of optionsOf()"): ResolvedOptions {
+  return resolvedOptionsOf(value, subject);
 }

@@ -22,6 +22,7 @@ export interface ErrorDetails {
   readonly retryable?: boolean;
   readonly httpStatus?: number;
   readonly retryAfterMs?: number;
+  readonly refused?: boolean;
   readonly cause?: unknown;
 }
 
@@ -35,6 +36,8 @@ export class AgentError extends Error {
   declare readonly httpStatus: number | undefined;
   /** How long the provider asked to be left alone. */
   declare readonly retryAfterMs: number | undefined;
+  /** A safety filter turned the request down. It is neither retried nor passed to a fallback. */
+  declare readonly refused?: boolean;
   /** All that the run did before it failed. Not enumerable, so that logging an error logs no conversation. */
   declare readonly result?: Progress & { readonly status: "failed" };
 
@@ -44,6 +47,7 @@ export class AgentError extends Error {
     this.retryable = details.retryable ?? ["rate-limit", "network", "timeout"].includes(code);
     this.httpStatus = details.httpStatus;
     this.retryAfterMs = details.retryAfterMs;
+    if (details.refused) this.refused = true;
     Object.defineProperty(this, brand, { value: true });
   }
 
@@ -68,7 +72,7 @@ export function messageOf(thrown: unknown): string {
   }
 }
 
-/** Leaves an `AgentError` as it is, and makes anything else the cause of one. */
+/** Leaves an `AgentError` as it is, and makes anything else the cause of one that says "`subject` failed: …". */
 export function toAgentError(thrown: unknown, code: ErrorCode, subject: string): AgentError {
   if (thrown instanceof AgentError) return thrown;
   return new AgentError(code, `${subject} failed: ${messageOf(thrown)}`, { cause: thrown });

@@ -8,9 +8,10 @@ export { AgentError, type ErrorCode } from "./error.ts";
 export { textOf } from "./messages/read.ts";
 export { repair } from "./messages/repair.ts";
 export { jsonSchema } from "./tools/json-schema.ts";
+export { type ToolResult, toolResult } from "./tools/returned.ts";
 export { type RunToolsOptions, runTools } from "./tools/run-tools.ts";
-export { type ToolResult, tool, toolResult } from "./tools/tool.ts";
-export type { Agent, AgentOptions, Budget, Middleware, RunOptions } from "./types/agent.ts";
+export { tool } from "./tools/tool.ts";
+export type { Agent, AgentOptions, Budget, Middleware, RunOptions, Turn } from "./types/agent.ts";
 export type { Context, ToolContext } from "./types/context.ts";
 export type { Event, Failure, Limit, RunResult, RunStream, Status } from "./types/events.ts";
 export type {

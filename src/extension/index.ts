@@ -1,6 +1,16 @@
-export type { Awaitable, Dynamic, RunScope } from "../core/types/context.ts";
+export { optionsOf } from "../core/agent.ts";
+export { toAgentError } from "../core/error.ts";
+export { toMessage } from "../core/messages/read.ts";
+export { scopeOf } from "../core/run/scope.ts";
+export { addUsage } from "../core/run/usage.ts";
+export { pause } from "../core/tools/pause.ts";
+export { toolFailure } from "../core/tools/returned.ts";
+export { stringFields } from "../core/tools/string-fields.ts";
+export type { Awaitable, Dynamic } from "../core/types/context.ts";
 export type { JsonObject } from "../core/types/messages.ts";
 export type { ToolSpec } from "../core/types/model.ts";
-export { unlessAborted } from "../core/util/abort.ts";
+export type { CallScope, RunScope } from "../core/types/scope.ts";
+export { onAbort, unlessAborted } from "../core/util/abort.ts";
 export { assertValid, checkOptions, type Rule, type Rules, rules } from "../core/util/check.ts";
 export { toJson } from "../core/util/json.ts";
+export { memo } from "../core/util/memo.ts";

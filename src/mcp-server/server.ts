@@ -36,7 +36,7 @@ export function serverFor(served: Served, { caller, env, sessionId, running }: E
   server.setRequestHandler("tools/list", () => ({
     tools: specsOf(tools).map((spec) => ({
       ...(spec as Tool),
-      ...(tools[spec.name]?.idempotent && { annotations: { idempotentHint: true } }),
+      ...(tools[spec.name]?.idempotent && !tools[spec.name]?.resumable && { annotations: { idempotentHint: true } }),
     })),
   }));
 

@@ -1,17 +1,17 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import type { Returned } from "../core/tools/returned.ts";
+import { type ToolResult, toolResult } from "../core/index.ts";
 import { explain } from "../core/tools/schema.ts";
-import { resultBrand } from "../core/tools/tool.ts";
 import type { PartInput } from "../core/types/messages.ts";
 import { isString } from "../core/util/check.ts";
 import { parseJson } from "../core/util/json.ts";
+import { toolFailure } from "../extension/index.ts";
 import { readSchema } from "./schema.ts";
 
 export async function readResult(
   result: CallToolResult,
   outputSchema: unknown,
   redact: (text: string) => string,
-): Promise<Returned> {
+): Promise<ToolResult> {
   const { structuredContent: data, isError } = result;
   const parts = (result.content ?? []).map(toPart);
   if (data !== undefined) {
@@ -27,7 +27,7 @@ export async function readResult(
   const content = parts.map((part, at) =>
     isString(part) ? `${isString(parts[at - 1]) ? "\n" : ""}${failed ? redact(part) : part}` : part,
   );
-  return failed ? { [resultBrand]: true, status: "error", content } : { [resultBrand]: true, content, data };
+  return failed ? toolFailure(content) : toolResult({ content, data });
 }
 
 async function misfit(data: unknown, outputSchema: unknown): Promise<string | undefined> {

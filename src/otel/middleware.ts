@@ -7,24 +7,10 @@ import {
   type Tracer,
   trace,
 } from "@opentelemetry/api";
-import { type Inherited, inherited } from "../core/compose/inherit.ts";
-import { textOf } from "../core/messages/read.ts";
-import { linkOf, type Run } from "../core/run/run.ts";
-import type { Middleware } from "../core/types/agent.ts";
-import type { Context } from "../core/types/context.ts";
-import type { Model } from "../core/types/model.ts";
-import {
-  aBoolean,
-  aFunction,
-  aString,
-  checkOptions,
-  isFunction,
-  isString,
-  orFunction,
-  type Rules,
-} from "../core/util/check.ts";
+import { type Context, type Middleware, textOf } from "../core/index.ts";
+import { checkOptions, type Rules, rules, scopeOf } from "../extension/index.ts";
 import { finishReason, inputContent, outputContent, requestAttributes, usageAttributes } from "./attributes.ts";
-import { onRetry, type RetryListener, retryRecorder } from "./retries.ts";
+import { type RetryListener, retryRecorder } from "./retries.ts";
 import { markFailed, openTree, type Tree } from "./tree.ts";
 
 export interface TelemetryOptions<App = unknown> {
@@ -40,12 +26,12 @@ export interface TelemetryOptions<App = unknown> {
   readonly recordContent?: boolean;
 }
 
-const rules: Rules = {
-  tracer: ["an OpenTelemetry tracer", (value) => isFunction((value as Tracer | null)?.startSpan)],
-  name: aString,
-  provider: orFunction(aString),
-  parent: aFunction,
-  recordContent: aBoolean,
+const optionRules: Rules = {
+  tracer: ["an OpenTelemetry tracer", (value) => typeof (value as Tracer | null)?.startSpan === "function"],
+  name: rules.string,
+  provider: rules.orFunction(rules.string),
+  parent: rules.function,
+  recordContent: rules.boolean,
 };
 
 type Provider = NonNullable<TelemetryOptions["provider"]>;
@@ -65,89 +51,97 @@ interface Traced {
   readonly tree: Tree;
   readonly provider: Provider;
   readonly recordContent: boolean;
-  step?: Work & { readonly number: number; readonly retried: RetryListener };
+  step?: Work & { readonly retried: RetryListener };
   /** By call id. Sub-agents hang under them. */
   readonly calls: Map<string, Work & { readonly name: string; readonly context: SpanContext }>;
 }
 
-const traced = /* @__PURE__ */ new WeakMap<Run, Traced>();
+function slotOf(ctx: Context): { traced?: Traced } {
+  return scopeOf(ctx).state(slotOf, () => ({}));
+}
 
 function common(operation: string, ctx: Context, provider: Provider, modelId?: string): Attributes {
   return {
     "gen_ai.operation.name": operation,
     "gen_ai.conversation.id": ctx.session?.id,
-    "gen_ai.provider.name": isString(provider) ? provider : modelId && provider(modelId),
+    "gen_ai.provider.name": typeof provider === "string" ? provider : modelId && provider(modelId),
   };
 }
 
 /** A middleware that traces runs, and their sub-agents, by OpenTelemetry's conventions for generative AI. */
 export function telemetry<App = unknown>(given: TelemetryOptions<App> = {}): Middleware<App> {
-  checkOptions("the options of telemetry()", given, rules);
+  checkOptions("the options of telemetry()", given, optionRules);
   const { tracer, name, provider, parent, recordContent = false } = given as TelemetryOptions;
 
-  function open(run: Run): Traced {
-    const caller = run.seams.parent;
-    const call = caller && traced.get(caller.run)?.calls.get(caller.callId);
-    const passedDown = caller?.run.options.middleware.includes(middleware);
+  function open(ctx: Context): Traced {
+    const { parent: caller, runOptions } = scopeOf(ctx);
+    const call = caller && slotOf(caller).traced?.calls.get(caller.callId);
+    const passedDown = caller && scopeOf(caller).runOptions.middleware.includes(middleware);
     const agentName = (passedDown ? undefined : name) ?? call?.name;
     // The caller may be an agent that took over, with a provider of its own.
     const served = (passedDown ? call?.provider : undefined) ?? provider ?? "unknown";
-    const modelId = isFunction(run.options.model) ? undefined : run.options.model?.id;
+    const modelId = typeof runOptions.model === "function" ? undefined : runOptions.model?.id;
     const attributes = {
-      ...common("invoke_agent", run.ctx, served, modelId),
+      ...common("invoke_agent", ctx, served, modelId),
       "gen_ai.agent.name": agentName,
       "gen_ai.request.model": modelId,
-      "isolane.run.id": run.ctx.runId,
+      "isolane.run.id": ctx.runId,
     };
-    const under = call?.context ?? parent?.(run.ctx) ?? context.active();
+    const under = call?.context ?? parent?.(ctx) ?? context.active();
     const spanName = agentName ? `invoke_agent ${agentName}` : "invoke_agent";
-    const tree = openTree(run, tracer ?? trace.getTracer("isolane"), under, spanName, attributes, recordContent);
+    const tree = openTree(ctx, tracer ?? trace.getTracer("isolane"), under, spanName, attributes, recordContent);
     const state: Traced = { by: middleware, tree, provider: served, recordContent, calls: new Map() };
-    traced.set(run, state);
-    onRetry(run, (retry) => state.step?.retried(retry));
+    slotOf(ctx).traced = state;
     return state;
   }
 
   /** An agent that took over in a handoff has middleware that the run's own options lack. */
-  function label(work: Work, run: Run): boolean {
-    if (work.labelled || run.options.middleware.includes(middleware)) return false;
+  function label(work: Work, ctx: Context): boolean {
+    if (work.labelled || scopeOf(ctx).runOptions.middleware.includes(middleware)) return false;
     work.labelled = true;
     work.provider = provider ?? work.provider;
     if (work.span.isRecording()) work.span.setAttributes({ "gen_ai.agent.name": name });
     return true;
   }
 
-  const middleware: Inherited = {
-    [inherited]: "telemetry",
+  const middleware: Middleware = {
+    reach: "subagents",
+    kind: "telemetry",
+    keepsInput: true,
+
+    onEvent(event, ctx) {
+      if (event.type !== "step" && event.type !== "retry") return;
+      const { traced } = slotOf(ctx);
+      if (traced && event.type === "step") traced.step = undefined;
+      if (traced?.step?.by === middleware && event.type === "retry") traced.step.retried(event);
+    },
 
     async run(messages, next, ctx) {
-      const { run } = linkOf(ctx);
-      const { by, tree } = traced.get(run) ?? open(run);
+      const { by, tree } = slotOf(ctx).traced ?? open(ctx);
       if (by !== middleware) return next(messages);
       if (recordContent) tree.root.setAttributes(inputContent({ messages }));
-      tree.result = await context.with(tree.context, () => next(messages));
-      const reply = recordContent && tree.result?.newMessages?.findLast((message) => message.role === "assistant");
+      const result = await context.with(tree.context, () => next(messages));
+      const reply = recordContent && result?.newMessages?.findLast((message) => message.role === "assistant");
       if (reply) tree.root.setAttributes(outputContent(reply));
-      return tree.result;
+      return result;
     },
 
     model(request, next, ctx) {
-      const { run } = linkOf(ctx);
-      const state = traced.get(run) ?? open(run);
+      const state = slotOf(ctx).traced ?? open(ctx);
       const { id } = request.model;
       const relabel = (step: Work): void => {
-        if (label(step, run) && step.span.isRecording())
+        if (label(step, ctx) && step.span.isRecording())
           step.span.setAttributes(common("chat", ctx, step.provider, id));
       };
-      if (state.step?.number === run.steps && state.step.by !== middleware) {
+      if (state.step && state.step.by !== middleware) {
         relabel(state.step);
         return next(request);
       }
       const shown = recordContent && state.recordContent;
       const attributes = { ...common("chat", ctx, state.provider, id), ...requestAttributes(request) };
       return state.tree.within(`chat ${id}`, SpanKind.CLIENT, attributes, async (span) => {
-        const retried = retryRecorder(span, request.model as Model, shown);
-        const step = { by: middleware, span, provider: state.provider, number: run.steps, retried };
+        const retried = retryRecorder(span, id, shown);
+        const step = { by: middleware, span, provider: state.provider, retried };
         state.step = step;
         relabel(step);
         if (shown && span.isRecording()) span.setAttributes(inputContent(request));
@@ -167,11 +161,10 @@ export function telemetry<App = unknown>(given: TelemetryOptions<App> = {}): Mid
     },
 
     tool(call, next, ctx) {
-      const { run } = linkOf(ctx);
-      const state = traced.get(run) ?? open(run);
+      const state = slotOf(ctx).traced ?? open(ctx);
       const begun = state.calls.get(call.id);
       if (begun && begun.by !== middleware) {
-        label(begun, run);
+        label(begun, ctx);
         return next(call);
       }
       const shown = recordContent && state.recordContent;
@@ -185,7 +178,7 @@ export function telemetry<App = unknown>(given: TelemetryOptions<App> = {}): Mid
       return state.tree.within(`execute_tool ${call.name}`, SpanKind.INTERNAL, attributes, async (span, own) => {
         const work = { by: middleware, span, provider: state.provider, name: call.name, context: own };
         state.calls.set(call.id, work);
-        label(work, run);
+        label(work, ctx);
         const result = await next(call);
         if (!span.isRecording()) return result;
         const { status = "ok" } = result;

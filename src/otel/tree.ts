@@ -8,8 +8,8 @@ import {
   type Tracer,
   trace,
 } from "@opentelemetry/api";
-import type { Run } from "../core/run/run.ts";
-import type { RunResult } from "../core/types/events.ts";
+import type { Event, Context as RunContext } from "../core/index.ts";
+import { scopeOf } from "../extension/index.ts";
 import { usageAttributes } from "./attributes.ts";
 
 /** The spans of one run. */
@@ -17,8 +17,6 @@ export interface Tree {
   readonly root: Span;
   /** The context of the run's span, and so the parent of the others. */
   readonly context: Context;
-  /** What the run's `next` last gave. */
-  result?: RunResult;
   /** Does `work` in a span under the run's. The span ends with the work, or with the run if the work hangs. */
   within<T>(
     name: string,
@@ -34,7 +32,7 @@ export function markFailed(span: Span, type: string, message?: string): void {
 
 /** Opens the run's span, which ends when the run closes, however that comes about. */
 export function openTree(
-  run: Run,
+  ctx: RunContext,
   tracer: Tracer,
   parent: Context,
   name: string,
@@ -49,21 +47,15 @@ export function openTree(
     markFailed(span, typeof code === "string" ? code : (name ?? "_OTHER"), recordContent ? message : undefined);
   };
 
-  function close(): void {
-    if (!open.delete(root)) return;
+  function close({ status, limit, usage, error }: Extract<Event, { type: "end" }>): void {
+    open.delete(root);
     for (const span of open) {
       markFailed(span, "abandoned");
       span.end();
     }
     open.clear();
-    // With neither, the tree began in the middle of the run, after a handoff, and the status is unknown.
-    const { status = run.ctx.signal.aborted ? "aborted" : undefined, limit } = tree.result ?? run.outcome ?? {};
-    root.setAttributes({
-      ...usageAttributes(run.usage),
-      "isolane.status": run.failure ? "failed" : status,
-      "isolane.limit": limit,
-    });
-    if (run.failure) fail(root, run.failure);
+    root.setAttributes({ ...usageAttributes(usage), "isolane.status": status, "isolane.limit": limit });
+    if (error) fail(root, error);
     else if (status === "limit" || status === "refused") markFailed(root, status);
     root.end();
   }
@@ -79,7 +71,7 @@ export function openTree(
         // Nothing here depends on a context manager. Where there is one, the app's own spans nest too.
         return await context.with(own, () => work(span, own));
       } catch (error) {
-        if (open.has(span) && run.ctx.signal.aborted) span.setAttribute("isolane.status", "aborted");
+        if (open.has(span) && ctx.signal.aborted) span.setAttribute("isolane.status", "aborted");
         else if (open.has(span)) fail(span, error);
         throw error;
       } finally {
@@ -87,8 +79,6 @@ export function openTree(
       }
     },
   };
-  run.cleanups.push(close);
-  // An outer middleware that outlasts a stop gets here when the run has closed already.
-  void run.overdue.then(close);
+  scopeOf(ctx).defer(close);
   return tree;
 }

@@ -15,7 +15,7 @@ export type Command =
   | Readonly<
       | { type: "messages" | "stop" | "delete" }
       | { type: "events"; after?: string }
-      | { type: "steer"; input: UserInput }
+      | { type: "steer"; input: UserInput; caller?: Json }
       | { type: "rewind"; messageId: string }
     >;
 

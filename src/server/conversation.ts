@@ -1,14 +1,16 @@
-import { optionsOf } from "../core/agent.ts";
 import { AgentError } from "../core/error.ts";
+import { resolvedOptionsOf } from "../core/run/options.ts";
 import type { Agent } from "../core/types/agent.ts";
 import type { Awaitable } from "../core/types/context.ts";
 import type { Json } from "../core/types/messages.ts";
 import type { Store } from "../core/types/store.ts";
 import { aCount, aFunction, anything, aPositive, type Rules } from "../core/util/check.ts";
 import { checkCompaction } from "../session/compaction/middleware.ts";
-import { type Host, type Hosted, host, type Standing } from "../session/host.ts";
-import { type Session, type SessionOptions, session } from "../session/session.ts";
-import type { Lanes } from "./lanes.ts";
+import type { SessionConfig } from "../session/config.ts";
+import { type HostedRun, hostRun } from "../session/host.ts";
+import type { Log } from "../session/log/log.ts";
+import { openRunOf } from "../session/log/state.ts";
+import { type SessionOptions, sessionConfig } from "../session/session.ts";
 import { type OnError, type Report, reporter } from "./replies.ts";
 
 type BuildApp<App, Env, Caller> = (context: {
@@ -34,6 +36,11 @@ interface Common<App> {
 export type RunnerOptions<App, Env, Caller, Output> = Common<NoInfer<App>> & {
   readonly agent: Agent<App, Output>;
   readonly app?: BuildApp<NoInfer<App>, Env, Caller>;
+  /**
+   * What makes two callers the same one, such as `({ userId }) => userId`. Default: their JSON. With it, a steer joins
+   * only a run of its own caller, even the run that is going on.
+   */
+  readonly callerKey?: (caller: NoInfer<Caller>) => unknown;
 } & (undefined extends App ? unknown : { readonly app: unknown });
 
 export type Runner = RunnerOptions<unknown, unknown, unknown, unknown> & { readonly pollMs?: number };
@@ -41,6 +48,7 @@ export type Runner = RunnerOptions<unknown, unknown, unknown, unknown> & { reado
 export const runnerRules: Rules = {
   agent: anything,
   app: aFunction,
+  callerKey: aFunction,
   maxQueued: aCount(0),
   maxRecoveries: aCount(0),
   heartbeatMs: aPositive,
@@ -49,18 +57,13 @@ export const runnerRules: Rules = {
 };
 
 export function checkRunner({ agent, compaction }: Runner): void {
-  optionsOf(agent, '"agent"');
+  resolvedOptionsOf(agent, '"agent"');
   if (compaction) checkCompaction(compaction);
 }
 
 /** What one request needs in order to work on one conversation. */
-export interface Conversation {
-  readonly id: string;
-  readonly options: Runner;
-  readonly lanes: Lanes;
-  readonly store: Store;
-  readonly session: Session;
-  readonly host: Host;
+export interface Conversation extends SessionConfig {
+  readonly server: Runner;
   readonly report: Report;
   readonly app: (caller: Json | undefined) => unknown;
   /** Keeps the platform from ending `work` with the request. */
@@ -68,30 +71,29 @@ export interface Conversation {
 }
 
 export function openConversation(
-  options: Runner,
-  lanes: Lanes,
+  server: Runner,
+  store: Store,
   id: string,
   env: unknown,
   keepAlive: Conversation["keepAlive"],
 ): Conversation {
-  const { agent, pollMs, compaction, onError } = options;
-  const store = lanes.storeFor(id);
-  const opened = session(agent, { store, id, pollMs, compaction });
+  const { agent, pollMs, compaction, callerKey, onError } = server;
   return {
-    id,
-    options,
-    lanes,
-    store,
+    ...sessionConfig(agent, { store, id, pollMs, compaction, callerKey }),
+    server,
     keepAlive,
-    session: opened,
-    host: (opened as unknown as { [host]: Host })[host],
     report: reporter(onError, id),
-    app: (caller) => options.app?.({ caller, env, id }),
+    app: (caller) => server.app?.({ caller, env, id }),
   };
 }
 
+/** Whether this process is working on the conversation, or waits to. */
+export function isBusy({ coordinator, id }: Conversation): boolean {
+  return coordinator.queue.tasks(id).length > 0;
+}
+
 /** Lets a run outlive its request. A run that was refused is not reported here: its request is told. */
-export function detach({ keepAlive, report }: Conversation, { accepted, result }: Hosted): void {
+export function detach({ keepAlive, report }: Conversation, { accepted, result }: HostedRun): void {
   keepAlive(
     accepted.then(
       () => result.catch(report),
@@ -100,19 +102,22 @@ export function detach({ keepAlive, report }: Conversation, { accepted, result }
   );
 }
 
-/** Gives the conversation's standing, and first carries on a run that is known to be dead. Only a lock can tell. */
-export async function look(conversation: Conversation): Promise<Standing> {
-  const { id, host, store, lanes, options, report } = conversation;
-  const standing = await host.standing();
-  if (standing.recoveries === undefined || !store.lock || lanes.tickets(id).length > 0) return standing;
+/** Reads the log, and first carries on a run that is known to be dead. Only a lock can tell. */
+export async function recoverAndRead(conversation: Conversation): Promise<Log> {
+  const { id, coordinator, server, report } = conversation;
+  const log = await coordinator.readLog(id);
+  const open = openRunOf(log.state);
+  if (!open || !coordinator.store.lock || isBusy(conversation)) return log;
   // Ending it through a recovery, and not a stop, is what spares a run that is alive after all.
   const giveUp = (): never => {
     throw new AgentError("recovery", `A run of session ${JSON.stringify(id)} was cut off too often, and was given up.`);
   };
-  const app = standing.recoveries < (options.maxRecoveries ?? 3) ? conversation.app : giveUp;
-  const recovery = host.recover({ app });
+  const app = open.recoveries < (server.maxRecoveries ?? 3) ? conversation.app : giveUp;
+  const wasRunning = coordinator.isRunning(log);
+  const recovery = hostRun(conversation, undefined, { goOn: "recover", app });
   detach(conversation, recovery);
   const recovered = await recovery.accepted.catch(report);
-  // A run that died in this process did not count as running, and now does.
-  return recovered && !standing.running ? host.standing() : standing;
+  // A run that died in this process did not count as running, and its recovery does.
+  if (recovered && !wasRunning) await log.sync();
+  return log;
 }

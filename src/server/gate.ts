@@ -94,7 +94,8 @@ function openExchange<Env>(
     async perform(command) {
       const action = actionOf(command);
       await allow(action);
-      return backend(id, command.type === "send" ? { ...command, caller: callers.get(action) } : command);
+      const hasCaller = command.type === "send" || command.type === "steer";
+      return backend(id, hasCaller ? { ...command, caller: callers.get(action) } : command);
     },
   };
 }

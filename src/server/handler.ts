@@ -1,10 +1,8 @@
 import type { Store } from "../core/types/store.ts";
 import { aPositive, assertValid, checkOptions, isFunction, orFunction, type Rule } from "../core/util/check.ts";
-import { memo } from "../core/util/memo.ts";
 import { checkRunner, openConversation, type Runner, type RunnerOptions, runnerRules } from "./conversation.ts";
 import { checkCors } from "./cors.ts";
 import { type GateOptions, gate, gateRules } from "./gate.ts";
-import { openLanes } from "./lanes.ts";
 import { perform } from "./perform.ts";
 
 export type HandlerOptions<App = unknown, Env = unknown, Caller = unknown, Output = unknown> = GateOptions<
@@ -37,7 +35,6 @@ export function handler<App, Output, Env = unknown, Caller = unknown>(
   checkRunner(runner);
   if (options.cors !== undefined) checkCors(options.cors);
 
-  const lanesOf = memo(openLanes);
   const stores = new WeakMap<object, Store>();
   function storeOf(env: Env): Store {
     if (typeof options.store !== "function") return options.store;
@@ -50,8 +47,7 @@ export function handler<App, Output, Env = unknown, Caller = unknown>(
 
   return (request, env, ctx) =>
     gate(options, request, env as Env, async (id, command) => {
-      const lanes = lanesOf(storeOf(env as Env));
       const keepAlive = (work: Promise<unknown>): void => ctx?.waitUntil?.(work);
-      return perform(openConversation(runner, lanes, id, env, keepAlive), command);
+      return perform(openConversation(runner, storeOf(env as Env), id, env, keepAlive), command);
     });
 }

@@ -1,10 +1,12 @@
+import { AgentError } from "../core/error.ts";
+import { copyAnswers } from "../core/tools/answers.ts";
 import type { FilePart, TextPart } from "../core/types/messages.ts";
 import { isString } from "../core/util/check.ts";
 import { isList, isObject } from "../core/util/json.ts";
 import type { SessionAnswer } from "../session/session.ts";
 import type { Body } from "./body.ts";
 import type { Ask, UserInput } from "./command.ts";
-import { badRequest } from "./replies.ts";
+import { asRefusal, badRequest } from "./replies.ts";
 
 const MAX_KEY_LENGTH = 256;
 
@@ -12,7 +14,7 @@ export function readAsk({ input, answers }: Body, editInputs: boolean): Ask {
   if ((input === undefined) === (answers === undefined)) throw badRequest('Send either "input" or "answers".');
   if (answers === undefined) return { input: readUserInput(input) };
   if (!isList(answers) || answers.length === 0) throw badRequest('"answers" must be an array of at least one answer.');
-  return { answers: answers.map((answer) => readAnswer(answer, editInputs)) };
+  return { answers: readAnswers(answers, editInputs) };
 }
 
 /** Rebuilt field by field, so that a page sets nothing but a user's words and files. */
@@ -39,20 +41,19 @@ function readPart(part: unknown): TextPart | FilePart {
   return { type, mediaType, url, ...(isString(name) && { name }) };
 }
 
-function readAnswer(answer: unknown, editInputs: boolean): SessionAnswer {
-  const { callId, approved, reason, always, input, result } = isObject(answer) ? answer : ({} as Body);
-  if (input !== undefined && !editInputs) throw badRequest("This server does not let an answer change a call's input.");
-  if (isString(callId) && approved === undefined && result !== undefined) return { callId, result };
-  if (
-    isString(callId) &&
-    typeof approved === "boolean" &&
-    result === undefined &&
-    (reason === undefined || isString(reason)) &&
-    (always === undefined || typeof always === "boolean")
-  ) {
-    return { callId, approved, reason, always, input };
+/** Keeps the fields that a page may set. Their form is checked as that of any answer. */
+function readAnswers(given: readonly unknown[], editInputs: boolean): SessionAnswer[] {
+  const answers = given.map((answer) => {
+    const { callId, approved, reason, always, input, result } = isObject(answer) ? answer : ({} as Body);
+    if (input !== undefined && !editInputs)
+      throw badRequest("This server does not let an answer change a call's input.");
+    return { callId, approved, reason, always, input, ...(result !== undefined && { result }) };
+  });
+  try {
+    return copyAnswers(answers, { allowAlways: true }) as SessionAnswer[];
+  } catch (error) {
+    throw error instanceof AgentError ? asRefusal(error) : badRequest("An answer is nested too deeply.");
   }
-  throw badRequest("An answer must be { callId, approved, reason?, always? } or { callId, result }.");
 }
 
 export function readKey(name: string, key: unknown): string {

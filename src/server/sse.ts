@@ -1,5 +1,5 @@
 import { after, noop } from "../core/util/abort.ts";
-import type { Sent } from "../session/run/follow.ts";
+import type { SentEvent } from "../session/follow.ts";
 import type { Report } from "./replies.ts";
 import { pageEvent } from "./view.ts";
 
@@ -25,7 +25,7 @@ export const streamHeaders = {
 };
 
 /** Every event that leaves a server passes through here, and so through the page's view. */
-async function* chunksOf(batches: AsyncIterable<readonly Sent[]>): AsyncGenerator<string, void> {
+async function* chunksOf(batches: AsyncIterable<readonly SentEvent[]>): AsyncGenerator<string, void> {
   for await (const batch of batches) {
     let chunk = "";
     for (const { id, event } of batch) {
@@ -41,7 +41,7 @@ async function* chunksOf(batches: AsyncIterable<readonly Sent[]>): AsyncGenerato
 
 /** Takes from `source` only when the reader asks. Its signal fires when the reader has gone. */
 export function eventStream(
-  source: (signal: AbortSignal) => AsyncIterable<readonly Sent[]>,
+  source: (signal: AbortSignal) => AsyncIterable<readonly SentEvent[]>,
   { heartbeatMs = HEARTBEAT_MS, report, onHeartbeat }: StreamOptions,
 ): Response {
   const gone = new AbortController();

@@ -1,7 +1,7 @@
 import type { RunStream } from "../core/types/events.ts";
 import { noop, onAbort } from "../core/util/abort.ts";
 import { aFunction, aPositive, assertValid, checkOptions, isFunction } from "../core/util/check.ts";
-import type { Sent } from "../session/run/follow.ts";
+import type { SentEvent } from "../session/follow.ts";
 import { reporter } from "./replies.ts";
 import { eventStream } from "./sse.ts";
 
@@ -21,12 +21,12 @@ export function toResponse(stream: RunStream, options: ToResponseOptions = {}): 
   checkOptions("the options of toResponse()", options, { heartbeatMs: aPositive, onError: aFunction });
   stream.result.catch(reporter(options.onError));
 
-  async function* numbered(): AsyncGenerator<Sent[], void> {
+  async function* numbered(): AsyncGenerator<SentEvent[], void> {
     let count = 0;
     for await (const event of stream) yield [{ id: String(++count), event }];
   }
 
-  function source(signal: AbortSignal): AsyncIterable<Sent[]> {
+  function source(signal: AbortSignal): AsyncIterable<SentEvent[]> {
     onAbort(signal, () => stream.abort());
     return numbered();
   }

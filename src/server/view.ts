@@ -1,6 +1,5 @@
 import type { Event, Failure } from "../core/types/events.ts";
 import type { Json, Message, Part } from "../core/types/messages.ts";
-import { isList, isObject } from "../core/util/json.ts";
 
 const sentences: Readonly<Record<string, string>> = {
   auth: "The server could not sign in to the model's provider.",
@@ -23,9 +22,7 @@ export function pageFailure({ code }: Pick<Failure, "code">): Failure {
 }
 
 function pageParts(parts: readonly Part[]): Part[] {
-  return parts
-    .filter((part) => isObject(part) && !(part as { private?: boolean }).private)
-    .map(({ native: _, ...part }) => part);
+  return parts.filter((part) => !(part as { private?: boolean }).private).map(({ native: _, ...part }) => part);
 }
 
 export function pageMessage(message: Message): Message | undefined {
@@ -34,21 +31,17 @@ export function pageMessage(message: Message): Message | undefined {
   return { ...shown, content: pageParts(message.content) };
 }
 
-/**
- * What a page may see of an event, if anything. A tool's progress may be a sub-agent's event or any other JSON, so
- * no shape is taken on trust.
- */
+/** What a page may see of an event, if anything. A child run's events get the same treatment, at every depth. */
 export function pageEvent(event: Event): Event | undefined {
-  if (event.type === "message" && isList(event.message?.content)) {
+  if (event.type === "message") {
     const message = pageMessage(event.message);
     return message && { ...event, message };
   }
-  if ((event.type === "retry" || event.type === "end") && isObject(event.error)) {
+  if ((event.type === "retry" || event.type === "end") && event.error)
     return { ...event, error: pageFailure(event.error) };
-  }
-  if (event.type === "tool-progress" && isObject(event.data)) {
-    const data = pageEvent(event.data as unknown as Event);
-    return data && { ...event, data: data as unknown as Json };
+  if (event.type === "tool-progress" && event.child) {
+    const data = pageEvent(event.data as Event);
+    return data && { ...event, data: data as Json };
   }
   return event;
 }

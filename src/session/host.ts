@@ -1,120 +1,73 @@
-import type { Awaitable } from "../core/types/context.ts";
 import type { Event, RunResult } from "../core/types/events.ts";
-import type { Json, Message, Pending } from "../core/types/messages.ts";
-import { noop } from "../core/util/abort.ts";
+import type { Message, Pending } from "../core/types/messages.ts";
+import { deferred, noop } from "../core/util/abort.ts";
+import { newId } from "../core/util/id.ts";
+import type { SessionConfig } from "./config.ts";
+import { type FollowOptions, follow, type SentEvent } from "./follow.ts";
+import type { JournalOptions } from "./journal/session-journal.ts";
 import { settledHistory, waiting } from "./log/history.ts";
 import type { Log } from "./log/log.ts";
-import { openRunOf } from "./log/state.ts";
-import { read, rewind, steer } from "./operations.ts";
-import { runWithKey } from "./run/claim.ts";
-import { conduct, RECOVER } from "./run/conduct.ts";
-import { dropFeeds, openFeed } from "./run/feed.ts";
-import { type FollowOptions, follow, type Sent } from "./run/follow.ts";
-import { locked, nudge, type Place } from "./run/place.ts";
-import { letStoppedEnd, stop } from "./run/stop.ts";
-import { isStranded, strandedIn } from "./run/stranded.ts";
+import { runInSession } from "./run.ts";
 
-/** The key of a session's `Host`. */
-export const host: unique symbol = Symbol.for("isolane.host");
-
-export interface HostedOptions {
-  /** Stored with the run. */
-  readonly caller?: Json;
-  /** A second send with the same key starts nothing, and is accepted as the first one's run. */
-  readonly key?: string;
-  /** Gets the caller who began the work, also when another answers or recovers it. */
-  readonly app?: (caller: Json | undefined) => Awaitable<unknown>;
+export interface HostedOptions extends Pick<JournalOptions, "goOn" | "caller" | "key" | "app" | "heartbeat"> {
   readonly signal?: AbortSignal;
 }
 
-export interface Hosted {
+/** A run that outlives those who watch it. */
+export interface HostedRun {
   /** The id of the run to follow, once it is in the log; `undefined` if none began. Rejects if it is refused. */
   readonly accepted: Promise<string | undefined>;
   /** Never left unhandled. `undefined` if no run began. */
   readonly result: Promise<RunResult | undefined>;
 }
 
-export interface Standing {
+export interface SessionSnapshot {
   /** Only what has settled: a call that is running has no result yet. */
   readonly messages: readonly Message[];
   readonly pending: readonly Pending[];
   /** The log has a run with no end and no stop. It may have been cut off, but not in this process. */
   readonly running: boolean;
-  /** Set while the log has a run with no end: how many times it has been recovered. */
-  readonly recoveries: number | undefined;
+  /** Steered input that has not joined a run yet. */
+  readonly steers?: readonly Message[];
 }
 
-/** A seam: what a server or an in-page chat needs of a session, where runs outlive those who watch them. */
-export interface Host {
-  standing(): Promise<Standing>;
-  runWithKey(key: string): Promise<string | undefined>;
-  /** `input` is a run's input, or `{ answers }`. */
-  send(input: unknown, options?: HostedOptions): Hosted;
-  recover(options?: HostedOptions): Hosted;
-  follow(options?: FollowOptions): AsyncGenerator<Sent[], void, undefined>;
-  /** These two are a session's, and go on from `log` if the caller has read it already. */
-  steer(input: unknown, log?: Log): Promise<boolean>;
-  rewind(messageId: string, log?: Log): Promise<Message>;
-  /** Stops the run, waits for it, and deletes the log. */
-  delete(): Promise<void>;
-}
-
-export function hostOf(place: Place): Host {
-  function send(input: unknown, { signal, ...options }: HostedOptions = {}): Hosted {
-    let publish: (event: Event) => void = noop;
-    let accept: (run: string | undefined) => void = noop;
-    const begun = new Promise<string | undefined>((resolve) => {
-      accept = resolve;
-    });
-    const { result } = conduct(
-      place,
-      input,
-      { signal },
-      {
-        ...options,
-        observe: (event) => publish(event),
-        accepted(run, joined) {
-          if (!joined) publish = openFeed(run);
-          accept(run);
-        },
-      },
-    );
-    const accepted = Promise.race([begun, result.then(() => undefined)]);
-    accepted.catch(noop);
-    return { accepted, result };
+/** Starts a run whose events are buffered for followers. `input` is a run's input, or `{ answers }`. */
+export function hostRun(config: SessionConfig, input: unknown, { signal, ...options }: HostedOptions = {}): HostedRun {
+  const runId = newId();
+  const begun = deferred<string>();
+  let publish: (event: Event) => void = noop;
+  function onAccepted(id: string): void {
+    if (id === runId) publish = config.coordinator.events.open(id);
+    begun.resolve(id);
   }
+  const observe = (event: Event): void => publish(event);
+  const { result } = runInSession(config, input, { signal }, { ...options, runId, onAccepted, observe });
+  const accepted = Promise.race([begun.promise, result.then(() => undefined)]);
+  accepted.catch(noop);
+  return { accepted, result };
+}
 
+export function snapshotOf({ coordinator }: SessionConfig, log: Log): SessionSnapshot {
+  const { state } = log;
   return {
-    send,
-    recover: (options) => send(RECOVER, options),
-    follow: (options = {}) => follow(place, options),
-    steer: (input, log) => steer(place, input, log),
-    rewind: (messageId, log) => rewind(place, messageId, log),
-    runWithKey: async (key) => runWithKey((await read(place)).state, key),
-    async standing() {
-      const log = await read(place);
-      const { state } = log;
-      const open = openRunOf(state);
-      return {
-        messages: settledHistory(state),
-        pending: waiting(state),
-        running: open?.stopped === false && !isStranded(log),
-        recoveries: open?.recoveries,
-      };
-    },
-    async delete() {
-      // A damaged log cannot be stopped, and must still be deletable.
-      await stop(place).catch(noop);
-      await locked(place, async () => {
-        const log = await read(place).catch(noop);
-        if (log) {
-          await letStoppedEnd(place, log);
-          dropFeeds(log.state.runs.keys());
-        }
-        await place.store.delete(place.id);
-        strandedIn(place.store).delete(place.id);
-      });
-      nudge(place);
-    },
+    messages: settledHistory(state),
+    pending: waiting(state),
+    running: coordinator.isRunning(log),
+    ...(state.steers.length > 0 && { steers: state.steers.map(({ message }) => message) }),
+  };
+}
+
+/** What a chat in the page needs of a session. It is handed over with the session, so the client imports none of this. */
+export interface SessionHost {
+  snapshot(): Promise<SessionSnapshot>;
+  send(input: unknown, options?: HostedOptions): HostedRun;
+  follow(options?: FollowOptions): AsyncGenerator<SentEvent[], void, undefined>;
+}
+
+export function hostOf(config: SessionConfig): SessionHost {
+  return {
+    snapshot: async () => snapshotOf(config, await config.coordinator.readLog(config.id)),
+    send: (input, options) => hostRun(config, input, options),
+    follow: (options = {}) => follow(config, options),
   };
 }

@@ -1,4 +1,4 @@
 export { compaction } from "./compaction/middleware.ts";
 export type { CompactionOptions } from "./compaction/summary.ts";
-export { type Session, type SessionAnswer, type SessionOptions, session } from "./session.ts";
+export { type Session, type SessionAnswer, type SessionOptions, type StoredSession, session } from "./session.ts";
 export * from "./stores/exports.ts";

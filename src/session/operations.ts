@@ -1,136 +1,113 @@
-import { configError, toAgentError } from "../core/error.ts";
-import { readInput, toMessage } from "../core/messages/read.ts";
-import { lapsed, lastTurn, pauseOf, toolMessage } from "../core/messages/results.ts";
-import { chain } from "../core/run/middleware.ts";
-import { mergeOptions, runRules } from "../core/run/options.ts";
-import { buildRequest, optionsFor } from "../core/run/request.ts";
-import { follow, openRun } from "../core/run/run.ts";
-import type { RunOptions } from "../core/types/agent.ts";
-import type { AssistantMessage, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
-import type { ModelRequest } from "../core/types/model.ts";
-import { noop, unlessAborted } from "../core/util/abort.ts";
-import { summariseOld } from "./compaction/shrink.ts";
+import { configError } from "../core/error.ts";
+import { readInput } from "../core/messages/read.ts";
+import { deniedResult, lastTurn, pauseOf, toolMessage } from "../core/messages/results.ts";
+import type { Json, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
+import { noop } from "../core/util/abort.ts";
+import type { SessionConfig } from "./config.ts";
 import type { LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
-import { conflict, type Log, openLog } from "./log/log.ts";
+import { conflict, type Log } from "./log/log.ts";
 import { isEmpty, openRunOf } from "./log/state.ts";
-import { messageEntries } from "./run/claim.ts";
-import { enlist, localsOf } from "./run/local.ts";
-import { inSteeringOrder, locked, nudge, type Place } from "./run/place.ts";
-import { isStranded } from "./run/stranded.ts";
+import { isPending, messageWithId } from "./log/thread.ts";
+import { localRuns, stop, waitForStoppedRun } from "./stop.ts";
 
-export async function read({ store, id }: Pick<Place, "store" | "id">): Promise<Log> {
-  const log = openLog(store, id);
-  await log.sync();
-  return log;
+export interface OperationOptions {
+  /** The log, if the caller has read it already. */
+  readonly log?: Log;
+  /** The platform may end the request without running its clean-up. */
+  readonly heartbeat?: boolean;
 }
 
 /** A commit reads on from an earlier look by itself, but would take a log that was begun anew for the old one. */
-async function reuse(place: Place, earlier: Log | undefined): Promise<Log> {
-  return earlier && !(await earlier.deleted()) ? earlier : read(place);
+async function currentLog({ coordinator, id }: SessionConfig, earlier: Log | undefined): Promise<Log> {
+  return earlier && !(await earlier.isDeleted()) ? earlier : coordinator.readLog(id);
 }
 
-export async function steer(place: Place, input: unknown, earlier?: Log): Promise<boolean> {
+/** True if a run is going on, or is about to begin here. */
+export async function steer(
+  config: SessionConfig,
+  input: unknown,
+  { log: earlier, caller }: OperationOptions & { readonly caller?: Json } = {},
+): Promise<boolean> {
+  const { coordinator, id } = config;
   const reads: Promise<unknown>[] = [];
   const messages = readInput(input, reads);
-  const whole = Promise.all(reads);
-  whole.catch(noop);
+  const filesRead = Promise.all(reads);
+  filesRead.catch(noop);
   if (messages.some(({ role }) => role !== "user")) throw configError("Only a user's input can steer a run.");
-  const arriving = localsOf(place).some(({ live }) => !live);
-  return inSteeringOrder(place, async () => {
-    await whole;
-    const log = await reuse(place, earlier);
-    await log.commit(({ positions, steers }) => {
+  const arriving = localRuns(config).find(({ phase }) => phase === "waiting");
+  return coordinator.inSteeringOrder(id, async () => {
+    await filesRead;
+    const log = await currentLog(config, earlier);
+    await log.commit((state) => {
       // A repeat of a message with its id is the same steer, and enters once.
-      const known = new Set(steers.map(({ id }) => id));
-      const fresh = messages.filter(({ id }) => !positions.has(id) && !known.has(id) && known.add(id));
-      return fresh.map((message) => ({ type: "steer", message }));
+      const known = new Set(state.steers.map(({ message }) => message.id));
+      const fresh = messages.filter(({ id }) => !state.positions.has(id) && !known.has(id) && known.add(id));
+      const live = coordinator.isRunning(log) ? openRunOf(state)?.id : arriving?.runId;
+      const sender = caller === undefined ? undefined : { caller, run: live };
+      return fresh.map((message) => ({ type: "steer", message, ...sender }));
     });
-    return arriving || (openRunOf(log.state) !== undefined && !isStranded(log));
+    return arriving !== undefined || !["idle", "dead"].includes(coordinator.statusOf(log));
   });
 }
 
-export async function rewind(place: Place, to: string, earlier?: Log): Promise<UserMessage> {
-  let cut: Message | undefined;
-  const work = async (): Promise<void> =>
-    (await reuse(place, earlier)).commit(({ messages, positions }) => {
-      cut = messages[positions.get(to) ?? -1];
-      if (cut?.role === "user") return [{ type: "rewind", to }];
-      const found = cut ? `the message "${to}" has the role ${cut.role}` : `there is no message "${to}"`;
+export async function rewind(config: SessionConfig, to: string, options: OperationOptions = {}): Promise<UserMessage> {
+  const { coordinator, id } = config;
+  let removed: Message | undefined;
+  await coordinator.runTask(id, { type: "rewind", heartbeat: options.heartbeat }, async () => {
+    const log = await currentLog(config, options.log);
+    await log.commit((state) => {
+      removed = messageWithId(state, to);
+      if (removed?.role === "user") return [{ type: "rewind", to }];
+      const found = removed ? `the message "${to}" has the role ${removed.role}` : `there is no message "${to}"`;
       throw configError(`rewind() takes the id of a user's message in this session, but ${found}.`);
     });
-  await locked(place, work);
-  nudge(place);
-  return cut as UserMessage;
+  });
+  coordinator.notifyWatchers(id);
+  return removed as UserMessage;
 }
 
 /** Left open in both a copy and its original, one approved payment could be made twice. */
-function withoutWaiting(messages: readonly Message[]): Message[] {
+function withWaitingDenied(messages: readonly Message[]): Message[] {
   const note = "[denied: this tool call was left with the conversation that this one was copied from]";
   const { at = 0, calls = [] } = lastTurn(messages) ?? {};
   return messages.map((message, index) => {
-    if (message.role !== "tool" || message.status !== "pending") return message;
+    if (!isPending(message)) return message;
     const call = calls[index - at - 1] as ToolCall;
     // A call that paused midway has done work, and the model must be warned of that in the copy too.
     const midway = pauseOf(message, call).saved !== undefined;
-    return midway ? lapsed(message, call) : toolMessage(message.id, call, "denied", note);
+    return midway ? deniedResult(message, call) : toolMessage(message.id, call, "denied", note);
   });
 }
 
-export async function fork(place: Place, id: string): Promise<void> {
-  const { state } = await read(place);
-  const messages = withoutWaiting(closedHistory(state, place.options));
+export async function fork({ coordinator, id, options }: SessionConfig, copyId: string): Promise<void> {
+  const { state } = await coordinator.readLog(id);
+  const messages = withWaitingDenied(closedHistory(state, options)).map((message): LogEntry => {
+    const caller = state.callers[state.positions.get(message.id) ?? state.callers.length - 1];
+    return { type: "message", message, caller };
+  });
   const compactions = state.compactions.map((compacted): LogEntry => ({ type: "compact", compacted }));
-  const copy = await read({ ...place, id });
+  const copy = await coordinator.readLog(copyId);
   await copy.commit((target) => {
-    if (!isEmpty(target)) throw conflict(id, "exists already. Fork to an unused id.");
-    return [...messageEntries(messages), ...compactions];
+    if (!isEmpty(target)) throw conflict(copyId, "exists already. Fork to an unused id.");
+    return [...messages, ...compactions];
   });
 }
 
-/** The request goes through the agent's model middleware, so that the summary sees no more than the model would. */
-export async function compact(place: Place, given: RunOptions | undefined): Promise<boolean> {
-  const options = mergeOptions(place.options, given ?? {}, runRules);
-  const run = openRun(options, given ?? {}, { session: Object.freeze({ id: place.id }) });
-  follow(run, given?.signal);
-  const { signal } = run.ctx;
-
-  async function work(): Promise<boolean> {
-    const log = await read(place);
-    const before = log.state.compactions.at(-1);
-    run.messages = closedHistory(log.state, options);
-    run.released = true;
-    async function instead(request: ModelRequest): Promise<AssistantMessage> {
-      const compacted = await summariseOld(request, before, place.compaction || {});
-      if (compacted)
-        await log.commit(({ positions }) =>
-          positions.has(compacted.from as string) ? [{ type: "compact", compacted }] : [],
-        );
-      return toMessage(
-        { role: "assistant", content: compacted?.summary ?? "", finish: "stop" },
-        "The summary",
-      ) as AssistantMessage;
+/** Stops the run and those that wait behind it here, waits for them, and deletes the log. */
+export async function deleteSession(config: SessionConfig, { heartbeat }: OperationOptions = {}): Promise<void> {
+  const { coordinator, id } = config;
+  for (const task of coordinator.queue.tasks(id)) task.cancelled = true;
+  // A damaged log cannot be stopped, and must still be deletable.
+  await stop(config).catch(noop);
+  await coordinator.runTask(id, { type: "delete", heartbeat }, async () => {
+    const log = await coordinator.readLog(id).catch(noop);
+    if (log) {
+      await waitForStoppedRun(config, log);
+      coordinator.events.drop(log.state.runs.keys());
     }
-    try {
-      const current = await optionsFor(run, run.messages);
-      await chain(current.middleware, "model", run.ctx, instead)(await buildRequest(run, current));
-    } catch (error) {
-      throw toAgentError(error, "hook", "Compacting");
-    }
-    return log.state.compactions.at(-1) !== before;
-  }
-
-  function hold(): Promise<boolean> {
-    const { leave } = enlist(place, undefined, () => run.stop());
-    return unlessAborted(signal, work).finally(leave);
-  }
-
-  try {
-    return (await locked(place, hold, { signal })) ?? false;
-  } catch (error) {
-    if (signal.aborted) return false;
-    throw error;
-  } finally {
-    await run.close();
-  }
+    await coordinator.store.delete(id);
+    coordinator.unsaved.delete(id);
+  });
+  coordinator.notifyWatchers(id);
 }

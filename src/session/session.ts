@@ -1,18 +1,20 @@
-import { optionsOf } from "../core/agent.ts";
+import { resolvedOptionsOf } from "../core/run/options.ts";
 import { streamOf } from "../core/run/stream.ts";
 import type { Agent, OptionsArgument, RunOptions } from "../core/types/agent.ts";
 import type { RunResult, RunStream } from "../core/types/events.ts";
 import type { Answer, Input, Message, Pending, UserMessage } from "../core/types/messages.ts";
 import type { Store } from "../core/types/store.ts";
 import { anything, aPositive, checkOptions, isFunction, type Rules } from "../core/util/check.ts";
+import { compact } from "./compact.ts";
 import { checkCompaction } from "./compaction/middleware.ts";
 import type { CompactionOptions } from "./compaction/summary.ts";
-import { host, hostOf } from "./host.ts";
+import type { SessionConfig } from "./config.ts";
+import { coordinatorOf } from "./coordinator/coordinator.ts";
+import { hostOf } from "./host.ts";
 import { closedHistory, waiting } from "./log/history.ts";
-import { compact, fork, read, rewind, steer } from "./operations.ts";
-import { conduct, RECOVER } from "./run/conduct.ts";
-import type { Place } from "./run/place.ts";
-import { stop } from "./run/stop.ts";
+import { fork, rewind, steer } from "./operations.ts";
+import { runInSession } from "./run.ts";
+import { stop } from "./stop.ts";
 import { checkId } from "./stores/arguments.ts";
 
 export interface SessionOptions<App = unknown> {
@@ -56,6 +58,16 @@ export interface Session<App = unknown, Output = unknown> {
   readonly compact: (...rest: Rest<App, unknown>) => Promise<boolean>;
 }
 
+/** What `session()` gives: a `Session`, with the methods that one of your own making need not have. */
+export interface StoredSession<App = unknown, Output = unknown> extends Session<App, Output> {
+  /**
+   * Goes on from a run that failed, was stopped or met a limit, with no new input. Finished results stay, and calls
+   * that never started run now. `undefined` if there is no such run.
+   */
+  readonly carryOn: <O = Output>(...rest: Rest<App, O>) => Promise<RunResult<O> | undefined>;
+  readonly fork: (id: string) => Promise<StoredSession<App, Output>>;
+}
+
 const sessionRules: Rules = {
   store: [
     "a store, such as memoryStore()",
@@ -66,40 +78,53 @@ const sessionRules: Rules = {
   compaction: anything,
 };
 
+/** Keeps an agent's conversation in a store, so that it outlives a crash. */
 export function session<App, Output>(
   agent: Agent<App, Output>,
   given: SessionOptions<NoInfer<App>>,
-): Session<App, Output> {
-  const options = optionsOf(agent, "The first argument of session()");
+): StoredSession<App, Output> {
   checkOptions("the options of session()", given, sessionRules, ["store"]);
-  const { store, id, pollMs = 250, compaction = {} } = given;
-  if (compaction !== false) checkCompaction(compaction);
-  return build({ options, store, id, pollMs, compaction: compaction && { ...compaction } }) as Session<App, Output>;
+  if (given.compaction !== undefined && given.compaction !== false) checkCompaction(given.compaction);
+  return sessionFor(sessionConfig(agent, given as SessionOptions)) as StoredSession<App, Output>;
 }
 
-function build(place: Place): object {
-  checkId(place.id);
+export function sessionConfig(
+  agent: unknown,
+  { store, id, pollMs = 250, compaction = {}, callerKey }: SessionOptions & Pick<SessionConfig, "callerKey">,
+): SessionConfig {
+  const options = resolvedOptionsOf(agent, "The first argument of session()");
+  checkId(id);
+  return {
+    options,
+    coordinator: coordinatorOf(store),
+    id,
+    pollMs,
+    compaction: compaction && { ...compaction },
+    callerKey,
+  };
+}
+
+function sessionFor(config: SessionConfig): object {
+  const readState = async () => (await config.coordinator.readLog(config.id)).state;
   return Object.freeze({
-    id: place.id,
-    [host]: hostOf(place),
-    run: (input: unknown, given?: RunOptions) => conduct(place, input, given).result,
-    resume: (answers: unknown, given?: RunOptions) => conduct(place, { answers }, given).result,
-    recover: (given?: RunOptions) => conduct(place, RECOVER, given).result,
+    id: config.id,
+    "~host": hostOf(config),
+    run: (input: unknown, given?: RunOptions) => runInSession(config, input, given).result,
+    resume: (answers: unknown, given?: RunOptions) => runInSession(config, { answers }, given).result,
+    recover: (given?: RunOptions) => runInSession(config, undefined, given, { goOn: "recover" }).result,
+    carryOn: (given?: RunOptions) => runInSession(config, undefined, given, { goOn: "carry-on" }).result,
     stream: (input: unknown, given?: RunOptions) =>
-      streamOf((observe) => {
-        const { run, result } = conduct(place, input, given, { observe });
-        return { result: result as Promise<RunResult>, abort: (reason) => run.stop(undefined, reason) };
-      }),
-    messages: async () => Object.freeze(closedHistory((await read(place)).state, place.options)),
-    pending: async () => waiting((await read(place)).state),
-    steer: (input: unknown) => steer(place, input),
-    stop: () => stop(place),
-    rewind: (messageId: string) => rewind(place, messageId),
-    compact: (given?: RunOptions) => compact(place, given),
+      streamOf((observe) => runInSession(config, input, given, { observe })),
+    messages: async () => Object.freeze(closedHistory(await readState(), config.options)),
+    pending: async () => waiting(await readState()),
+    steer: (input: unknown) => steer(config, input),
+    stop: () => stop(config),
+    rewind: (messageId: string) => rewind(config, messageId),
+    compact: (given?: RunOptions) => compact(config, given),
     async fork(id: string) {
-      const copy = build({ ...place, id });
-      await fork(place, id);
-      return copy;
+      checkId(id);
+      await fork(config, id);
+      return sessionFor({ ...config, id });
     },
   });
 }

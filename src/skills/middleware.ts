@@ -1,13 +1,11 @@
-import { configError } from "../core/error.ts";
-import type { Options } from "../core/run/options.ts";
-import { type Preparer, prepare } from "../core/run/run.ts";
-import { mergeTools } from "../core/tools/tool.ts";
-import type { Middleware } from "../core/types/agent.ts";
+import { AgentError, type Context, type Middleware, type Tools, type Turn } from "../core/index.ts";
+import { scopeOf } from "../extension/index.ts";
 import { byName, readSkills, type Skill, type SkillSource } from "./catalog.ts";
 import { skillTools } from "./tools.ts";
 
-const held: unique symbol = Symbol.for("isolane.skills");
-type Holder = { readonly [held]?: readonly Skill[] };
+/** A brand on a `skills()` middleware, which holds its skills. */
+const skillsBrand: unique symbol = Symbol.for("isolane.skills");
+type Holder = { readonly [skillsBrand]?: readonly Skill[] };
 
 const HEADING = "Skills. When a task fits one of these, call load_skill with its name first, and follow what it gives.";
 
@@ -17,9 +15,10 @@ export function skills<App = unknown>(sources: readonly SkillSource<App>[]): Mid
   const section = [HEADING, ...list.map(({ name, description }) => `- ${name}: ${description}`)]
     .join("\n")
     .toWellFormed();
-  const middleware: Middleware<App> & Preparer & Holder = {
-    [held]: list,
-    [prepare]: addTools,
+  const middleware: Middleware<App> & Holder = {
+    [skillsBrand]: list,
+    reach: "agent",
+    prepareTurn: (turn, ctx) => addTools(list, turn as Turn, ctx) as Turn<App>,
     model(request, next) {
       const { instructions } = request;
       if (list.length === 0 || instructions?.includes(section)) return next(request);
@@ -30,12 +29,19 @@ export function skills<App = unknown>(sources: readonly SkillSource<App>[]): Mid
 }
 
 /** An agent and its run may each bring skills. The first middleware adds the tools, for all of them. */
-function addTools(options: Options): Options {
-  if ((options as Holder)[held]) return options;
-  const all = [...new Set(options.middleware)].flatMap((each) => (each as Holder)[held] ?? []);
-  if (all.length === 0) return options;
-  const tools = skillTools(byName(all));
-  const taken = Object.keys(tools).find((name) => options.tools[name]);
-  if (taken) throw configError(`skills() adds a tool "${taken}", and the agent has one. Rename the agent's.`);
-  return Object.freeze({ ...options, [held]: all, tools: mergeTools(options.tools, tools) });
+function addTools(own: readonly Skill[], turn: Turn, ctx: Context): Turn {
+  const scope = scopeOf(ctx);
+  const { middleware } = scope.agentOptions;
+  const byAgent = scope.state(addTools, () => new Map<object, Tools>());
+  if (!byAgent.has(middleware)) {
+    const all = [...new Set([...middleware.map((each) => (each as Holder)[skillsBrand] ?? []), own])].flat();
+    byAgent.set(middleware, all.length > 0 ? skillTools(byName(all)) : {});
+  }
+  const tools = byAgent.get(middleware) as Tools;
+  const taken = Object.keys(tools).find(
+    (name) => turn.tools[name] && turn.tools[name].execute !== tools[name]?.execute,
+  );
+  if (taken)
+    throw new AgentError("config", `skills() adds a tool "${taken}", and the agent has one. Rename the agent's.`);
+  return { ...turn, tools: { ...turn.tools, ...tools } };
 }

@@ -1,25 +1,25 @@
-import { plainSchema } from "../core/compose/plain-schema.ts";
 import { tool } from "../core/tools/tool.ts";
 import type { FileData } from "../core/types/messages.ts";
 import type { Tools } from "../core/types/tools.ts";
 import { assertValid, isFunction, isString } from "../core/util/check.ts";
+import { stringFields } from "../extension/index.ts";
 import { aFile, keyOf, type Skill } from "./catalog.ts";
 import { readContent } from "./content.ts";
 
 export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
-  const name = { type: "string", description: "The skill's name, as it is listed." };
-  const path = { type: "string", description: "The file's path, as load_skill lists it." };
+  const name = "The skill's name, as it is listed.";
+  const path = "The file's path, as load_skill lists it.";
   const listed = (map: ReadonlyMap<string, unknown>): string => [...map.keys()].join(", ") || "none";
 
   function find(wanted: string): Skill {
     const skill = catalog.get(wanted.trim().toLowerCase().normalize());
-    if (!skill) throw `there is no skill "${wanted}". The skills are: ${listed(catalog)}`;
+    if (!skill) throw new Error(`there is no skill "${wanted}". The skills are: ${listed(catalog)}`);
     return skill;
   }
 
   const load_skill = tool({
     description: "Gives a skill's full instructions.",
-    input: plainSchema({ name }),
+    input: stringFields({ name }),
     idempotent: true,
     execute(input) {
       const { body, description, files } = find(input.name);
@@ -29,12 +29,12 @@ export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
 
   const read_skill_file = tool({
     description: "Gives one of a skill's files.",
-    input: plainSchema({ name, path }),
+    input: stringFields({ name, path }),
     idempotent: true,
     async execute(input, ctx) {
       const { name, files } = find(input.name);
       const file = files.get(keyOf(input.path));
-      if (file === undefined) throw `"${name}" has no file "${input.path}". Its files are: ${listed(files)}`;
+      if (file === undefined) throw new Error(`"${name}" has no file "${input.path}". Its files are: ${listed(files)}`);
       const content = (isFunction(file) ? await file(ctx) : file) as string | FileData;
       assertValid(`The file "${input.path}"`, content, aFile);
       return isString(content) ? content : readContent(content, keyOf(input.path), name);

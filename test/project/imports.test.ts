@@ -49,7 +49,8 @@ test("each folder of the source is an entry of the package", () => {
 });
 
 test("an entry imports only from entries before it", () => {
-  const local = imports.filter(({ to }) => to !== undefined);
+  // The extensions that the root entry exports stand on `isolane/extension`, like any other.
+  const local = imports.filter(({ file, to }) => to !== undefined && !file.startsWith("core/compose/"));
   expect(local.length).toBeGreaterThan(100);
   expect(local.filter(({ from, to }) => order.indexOf(to) > order.indexOf(from))).toEqual([]);
 });

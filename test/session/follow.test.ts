@@ -2,22 +2,30 @@ import { agent, type Store } from "isolane";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { type Host, host } from "../../src/session/host.ts";
-import { dropFeeds, feedOf, openFeed } from "../../src/session/run/feed.ts";
-import type { FollowOptions, Sent } from "../../src/session/run/follow.ts";
+import { coordinatorOf } from "../../src/session/coordinator/coordinator.ts";
+import { EventBuffers } from "../../src/session/coordinator/event-buffers.ts";
+import type { FollowOptions, SentEvent } from "../../src/session/follow.ts";
+import { hostOf, type SessionHost } from "../../src/session/host.ts";
+import { deleteSession } from "../../src/session/operations.ts";
+import { sessionConfig } from "../../src/session/session.ts";
 import { calling, does, echo, elsewhere, failure, gate, idle, lines, never, payer, yes } from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
 
-const hostOn = (assistant, store: Store): Host => session(assistant, { store, id: "s", pollMs: 2 })[host];
+function hostOn(assistant, store: Store) {
+  const config = sessionConfig(assistant, { store, id: "s", pollMs: 2 });
+  const host = hostOf(config);
+  const recover = (options = {}) => host.send(undefined, { ...options, goOn: "recover" });
+  return { ...host, recover, events: config.coordinator.events, delete: () => deleteSession(config) };
+}
 
-async function followed(on: Host, options?: FollowOptions) {
-  const all: Sent[] = [];
+async function followed(on: SessionHost, options?: FollowOptions) {
+  const all: SentEvent[] = [];
   for await (const batch of on.follow(options)) all.push(...batch);
   return all;
 }
 
-const outline = (sent: Sent[]) =>
+const outline = (sent: SentEvent[]) =>
   sent.flatMap(({ event }) => {
     if (event.type === "message") return lines([event.message]);
     return event.type === "end" ? `end:${event.status}` : event.type === "retry" ? "retry" : [];
@@ -38,7 +46,7 @@ const whole = ["user:go", "assistant:wait", "wait:ok", "assistant:all done", "en
 describe("following", () => {
   test("gives every event of a run in this process, and the rest from any cursor", async () => {
     const { here, release, result } = await served();
-    expect(await here.standing()).toMatchObject({ running: true, recoveries: 0, messages: { length: 2 } });
+    expect(await here.snapshot()).toMatchObject({ running: true, messages: { length: 2 } });
     const following = followed(here);
     release.open();
     const all = await following;
@@ -47,25 +55,25 @@ describe("following", () => {
     expect(all.filter(({ event }) => event.type === "text")).toHaveLength(2);
     for (const [at, { id }] of all.entries()) expect(await followed(here, { after: id })).toEqual(all.slice(at + 1));
     for (const after of ["", "junk", "other:3:1"]) expect(await followed(here, { after })).toEqual(all);
-    expect(await here.standing()).toMatchObject({ running: false, recoveries: undefined });
+    expect(await here.snapshot()).toMatchObject({ running: false });
   });
 
-  test("gives each message once from any cursor, when it moves between the feed and the log", async () => {
+  test("gives each message once from any cursor, when it moves between the buffer and the log", async () => {
     const { here, release, result, run } = await served();
     release.open();
     await result;
     const live = await followed(here);
-    const rest = async (from: Sent[]) => {
+    const rest = async (from: SentEvent[]) => {
       for (const [at, { id }] of from.entries()) {
         expect(outline(await followed(here, { after: id })), id).toEqual(outline(from.slice(at + 1)));
       }
     };
-    dropFeeds([run]);
+    here.events.drop([run]);
     const stored = await followed(here);
     expect(outline(stored)).toEqual(whole);
     await rest(live);
     await rest(stored);
-    const publish = openFeed(run);
+    const publish = here.events.open(run);
     for (const { event } of live) publish(event);
     await rest(stored);
   });
@@ -104,16 +112,16 @@ describe("following", () => {
     stuck.open();
     release.open();
     expect((await failure(result)).code).toBe("conflict");
-    expect((await here.standing()).running).toBe(false);
+    expect((await here.snapshot()).running).toBe(false);
   });
 
   test("ends with a conflict when new input takes over, even if it has seen more than the log holds", async () => {
-    const { assistant, store, release, result, run } = await served(elsewhere(memoryStore()));
+    const { here, assistant, store, release, result, run } = await served(elsewhere(memoryStore()));
     const other = hostOn(assistant, elsewhere(store));
     await other.send("new").result;
     release.open();
     await failure(result);
-    dropFeeds([run]);
+    here.events.drop([run]);
     const sent = await followed(other, { run, after: `${run}:40:9` });
     expect(sent).toMatchObject([{ event: { type: "end", status: "failed", error: { code: "conflict" } } }]);
   });
@@ -124,7 +132,7 @@ describe("following", () => {
       const assistant = agent({ model: echo() });
       const run = crypto.randomUUID();
       await store.append("s", 0, [{ v: 1, id: "1", type: "run", run }]);
-      openFeed(run);
+      coordinatorOf(store).events.open(run);
       const following = followed(hostOn(assistant, store));
       await idle();
       await finish(session(assistant, { store, id: "s" }), store);
@@ -138,19 +146,19 @@ describe("following", () => {
     const controller = new AbortController();
     const following = followed(here, { signal: controller.signal });
     await idle();
-    expect(feedOf(run)!.followers.size).toBe(1);
+    expect(here.events.get(run)!.followers.size).toBe(1);
     controller.abort();
     await following;
     for await (const _ of here.follow()) break;
     expect(await followed(here, { run: "unknown" })).toEqual([]);
-    expect([vi.getTimerCount(), feedOf(run)!.followers.size]).toEqual([0, 0]);
+    expect([vi.getTimerCount(), here.events.get(run)!.followers.size]).toEqual([0, 0]);
     vi.useRealTimers();
     release.open();
     await result;
   });
 });
 
-describe("feeds", () => {
+describe("event buffers", () => {
   const end = { type: "end", status: "completed", usage: { input: 0, output: 0 }, pending: [] } as const;
 
   test.each([
@@ -158,21 +166,22 @@ describe("feeds", () => {
     ["died with no end", false, 10_000],
   ])("of runs that %s are bounded in number and in age", (_, ends, most) => {
     vi.useFakeTimers({ toFake: ["Date"] });
+    const events = new EventBuffers();
     const ids = Array.from({ length: most + 500 }, (_, n) => `${ends}${n}`);
-    for (const id of ids) openFeed(id)(ends ? end : { type: "text", text: "x" });
-    expect(ids.filter(feedOf)).toEqual(ids.slice(500));
+    for (const id of ids) events.open(id)(ends ? end : { type: "text", text: "x" });
+    expect(ids.filter((id) => events.get(id))).toEqual(ids.slice(500));
     vi.setSystemTime(Date.now() + 1e6);
-    openFeed("later");
-    expect(ids.filter(feedOf)).toEqual([]);
-    dropFeeds(["later"]);
+    events.open("later");
+    expect(ids.filter((id) => events.get(id))).toEqual([]);
   });
 
   test("of a long run drop old pieces and keep its steps", () => {
-    const publish = openFeed("long");
+    const events = new EventBuffers();
+    const publish = events.open("long");
     publish({ type: "step", messageId: "m" });
     for (let n = 0; n < 200_000; n++) publish({ type: "text", text: "x" });
-    expect(feedOf("long")!.events.length).toBeLessThan(50_002);
-    expect(feedOf("long")!.events[0]!.event.type).toBe("step");
+    expect(events.get("long")!.events.length).toBeLessThan(50_002);
+    expect(events.get("long")!.events[0]!.event.type).toBe("step");
   });
 });
 
@@ -182,7 +191,6 @@ describe("a host", () => {
     const here = hostOn(agent({ model }), memoryStore());
     const [first, second] = [here.send("a", { key: "k" }), here.send("a", { key: "k" })];
     expect(await second.accepted).toBe(await first.accepted);
-    expect(await here.runWithKey("k")).toBe(await first.accepted);
     expect(await second.result).toBeUndefined();
     expect(model.requests).toHaveLength(1);
     expect((await failure(here.send({ answers: yes }).accepted)).code).toBe("config");
@@ -216,14 +224,14 @@ describe("a host", () => {
     await store.append("s", 0, [{ v: 1, id: "1", type: "run", run: "empty" }]);
     const here = hostOn(agent({ model: scriptedModel(never) }), store);
     expect(await here.recover().accepted).toBeUndefined();
-    expect((await here.standing()).running).toBe(false);
+    expect((await here.snapshot()).running).toBe(false);
   });
 
   test("deletes a running session, and a damaged one", async () => {
     const { here, store, result, run } = await served();
     await here.delete();
     expect((await result)?.status).toBe("aborted");
-    expect([await store.read("s"), feedOf(run)]).toEqual([[], undefined]);
+    expect([await store.read("s"), here.events.get(run)]).toEqual([[], undefined]);
     await store.append("s", 0, [{ junk: true }]);
     await here.delete();
     expect(await store.read("s")).toEqual([]);

@@ -3,7 +3,8 @@ import { chat as openChat } from "isolane/client";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { host } from "../../src/session/host.ts";
+import { deleteSession } from "../../src/session/operations.ts";
+import { sessionConfig } from "../../src/session/session.ts";
 import { calling, does, echo, elsewhere, expectValid, failure, gate, idle, lines, never } from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
@@ -69,7 +70,7 @@ describe("a stop in the run's own process", () => {
     await next;
     slow.open();
     expect(await stopping).toBe(true);
-    expect((await chat[host].standing()).running).toBe(true);
+    expect((await chat["~host"].snapshot()).running).toBe(true);
     await other.stop();
   });
 
@@ -153,7 +154,7 @@ describe("with no lock", () => {
     const [store, { assistant, entered }] = [memoryStore(), worker()];
     const running = on(assistant, elsewhere(store), { pollMs: 2 }).run("work");
     await entered;
-    await on(assistant, elsewhere(store))[host].delete();
+    await deleteSession(sessionConfig(assistant, { store: elsewhere(store), id: "s", pollMs: 2 }));
     expect((await running).status).toBe("aborted");
     expect(await store.list()).toEqual([]);
   });
@@ -167,7 +168,7 @@ describe("with no lock", () => {
     const page = openChat({ session: failing });
     onTestFinished(page.close);
     expect(await page.send("hi")).toMatchObject({ status: "failed", error: { code: "store" } });
-    expect((await failing[host].standing()).running).toBe(false);
+    expect((await failing["~host"].snapshot()).running).toBe(false);
     expect(await failing.steer("more")).toBe(false);
   });
 
@@ -193,7 +194,7 @@ describe("with no lock", () => {
     expect((await running).status).toBe("aborted");
     const { run } = (await store.read("s"))[0] as any;
     const sent: any[] = [];
-    for await (const batch of other[host].follow({ run })) sent.push(...batch);
+    for await (const batch of other["~host"].follow({ run })) sent.push(...batch);
     expect(sent.at(-1).event).toMatchObject({ type: "end", status: "aborted" });
   });
 
@@ -203,7 +204,7 @@ describe("with no lock", () => {
     await store.append("s", 0, [{ v: 1, id: "1", type: "run", run: "dead" }]);
     const chat = on(agent({ model: echo() }), store);
     const ended = vi.fn();
-    void chat[host].follow().next().then(ended);
+    void chat["~host"].follow().next().then(ended);
     await chat.stop();
     await vi.advanceTimersByTimeAsync(1000);
     expect(ended).not.toHaveBeenCalled();

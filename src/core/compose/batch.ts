@@ -1,18 +1,25 @@
-import { optionsOf } from "../agent.ts";
-import { type AgentError, configError, toAgentError } from "../error.ts";
-import { isFileData } from "../messages/file.ts";
-import { callRules } from "../run/options.ts";
-import { follow } from "../run/run.ts";
-import { start } from "../run/start.ts";
-import { addUsage } from "../run/usage.ts";
-import type { Agent, RunOptions } from "../types/agent.ts";
-import type { Awaitable } from "../types/context.ts";
-import type { RunResult } from "../types/events.ts";
-import type { Input, Usage } from "../types/messages.ts";
-import { noop, onAbort, unlessAborted } from "../util/abort.ts";
-import { aFunction, aNumber, assertValid, checkOptions, isString, type Rule } from "../util/check.ts";
-import { isObject } from "../util/json.ts";
-import { rateLimitBrake } from "./brake.ts";
+import {
+  type Awaitable,
+  addUsage,
+  assertValid,
+  checkOptions,
+  onAbort,
+  type Rule,
+  rules,
+  toAgentError,
+  unlessAborted,
+} from "../../extension/index.ts";
+import {
+  type Agent,
+  AgentError,
+  type Input,
+  type Middleware,
+  type RunOptions,
+  type RunResult,
+  type Usage,
+} from "../index.ts";
+import { anAgent } from "./agent-ref.ts";
+import { sharedRateLimit } from "./rate-limit.ts";
 
 type RequiredUnless<Optional, Fields> = Optional extends true ? Partial<Fields> : Fields;
 
@@ -52,8 +59,26 @@ type Rest<Options> = Record<never, never> extends Options ? [options?: Options] 
 
 const anIterable: Rule = [
   "an array or another iterable",
-  (value) => !isString(value) && (Symbol.asyncIterator in Object(value) || Symbol.iterator in Object(value)),
+  (value) => typeof value !== "string" && (Symbol.asyncIterator in Object(value) || Symbol.iterator in Object(value)),
 ];
+
+/** A batch under way. */
+interface Batch {
+  readonly agent: Agent;
+  readonly options: BatchOptions<Input>;
+  readonly source: Iterator<Input> | AsyncIterator<Input>;
+  readonly signal: AbortSignal;
+  readonly rateLimit: Middleware;
+  /** The controllers of the runs in flight. */
+  readonly running: Set<AbortController>;
+  /** Entries that wait to be taken. */
+  readonly ended: BatchEntry<Input, unknown>[];
+  sourceState: "ready" | "pulling" | "exhausted" | { readonly error: unknown };
+  pulled: number;
+  usage: Usage | undefined;
+  /** Resolves the wait of `changed`. */
+  wake?: () => void;
+}
 
 /**
  * Runs the agent on each item, and yields each as it ends. An item is pulled only when a slot is free, and a slot is
@@ -64,112 +89,146 @@ export async function* batch<Item, App = unknown, Output = undefined>(
   items: Iterable<Item> | AsyncIterable<Item>,
   ...[given]: Rest<BatchOptions<NoInfer<Item>, NoInfer<App>>>
 ): AsyncGenerator<BatchEntry<Item, Output>, void, undefined> {
-  const base = optionsOf(agent, "The first argument of batch()");
-  assertValid("The items of batch()", items, anIterable);
-  const rules = {
-    concurrency: aNumber,
-    signal: callRules.signal as Rule,
-    input: aFunction,
-    options: aFunction,
-    onProgress: aFunction,
-  };
-  checkOptions("the options of batch()", given ?? {}, rules);
-  const settings = { ...given } as BatchOptions<Input>;
+  checkArguments(agent, items, given ?? {});
+  const options = { ...given } as BatchOptions<Input>;
   const source = Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
-  const total = Array.isArray(items)
-    ? items.length
-    : items instanceof Set || items instanceof Map
-      ? items.size
-      : undefined;
-  const slots = Math.max(1, Math.floor(settings.concurrency ?? 4));
+  const total = sizeOf(items);
+  const slots = Math.max(1, Math.floor(options.concurrency ?? 4));
   const controller = new AbortController();
-  const { signal } = controller;
-  const brake = rateLimitBrake();
-  const options = { ...base, middleware: [brake.middleware, ...base.middleware] };
-
-  const ended: BatchEntry<Item, Output>[] = [];
-  let usage: Usage | undefined;
-  let running = 0;
-  let pulled = 0;
-  let pulling = false;
-  let exhausted = false;
-  let broken: { error: unknown } | undefined;
-  let wake = noop;
-
-  async function runItem(item: Input, index: number): Promise<RunResult> {
-    if (!settings.input && isObject(item) && !("role" in item || "type" in item || isFileData(item))) {
-      throw configError(`Item ${index} is no input by itself. Give batch() the option input: (item) => text.`);
-    }
-    const prepared = await unlessAborted(signal, async () => ({
-      input: settings.input ? await settings.input(item, index) : item,
-      own: await settings.options?.(item, index),
-    })).catch((error) => {
-      if (!signal.aborted) throw error;
-    });
-    if (!prepared)
-      return { status: "aborted", text: "", messages: [], newMessages: [], pending: [], usage: noUsage(), steps: 0 };
-    const { run, result } = start(options, prepared.input, prepared.own, { observe: brake.observe });
-    follow(run, signal);
-    return result.finally(() => {
-      if (run.usage) usage = addUsage(usage, run.usage);
-    });
-  }
-
-  async function launch(item: Item, index: number): Promise<void> {
-    running++;
-    try {
-      const result = (await runItem(item as Input, index)) as RunResult<Output>;
-      ended.push({ index, item, result });
-    } catch (error) {
-      ended.push({ index, item, error: toAgentError(error, "hook", "Preparing an item") });
-    }
-    running--;
-    wake();
-  }
-
-  /** Apart from the loop below, so that a slow source holds back no finished entry. */
-  async function pull(): Promise<void> {
-    pulling = true;
-    try {
-      const next = await unlessAborted(signal, () => source.next());
-      if (next.done) exhausted = true;
-      else void launch(next.value, pulled++);
-    } catch (error) {
-      if (!signal.aborted) broken = { error };
-    }
-    pulling = false;
-    wake();
-  }
-
-  const woken = (): Promise<void> =>
-    new Promise((resolve) => {
-      wake = resolve;
-    });
-  const unwatch = onAbort(settings.signal, () => controller.abort(settings.signal?.reason));
+  const state: Batch = {
+    agent: agent as Agent,
+    options,
+    source: source as Batch["source"],
+    signal: controller.signal,
+    rateLimit: sharedRateLimit(),
+    running: new Set(),
+    ended: [],
+    sourceState: "ready",
+    pulled: 0,
+    usage: undefined,
+  };
+  const { running, ended } = state;
+  const stop = (): void => {
+    for (const each of [controller, ...running]) each.abort(options.signal?.reason);
+  };
+  const unwatch = onAbort(options.signal, stop);
   try {
     for (let done = 0, failed = 0; ; ) {
-      const more = !exhausted && !broken && !signal.aborted;
-      if (more && !pulling && running + ended.length < slots) void pull();
+      const hasRoom = running.size + ended.length < slots;
+      if (hasRoom && state.sourceState === "ready" && !state.signal.aborted) void pull(state);
       const entry = ended.shift();
       if (entry) {
         done++;
         if (entry.result?.status !== "completed") failed++;
-        settings.onProgress?.({ done, failed, total, usage: usage ?? noUsage() });
-        yield entry;
-      } else if (running > 0 || pulling) await woken();
+        options.onProgress?.({ done, failed, total, usage: state.usage ?? { input: 0, output: 0 } });
+        yield entry as BatchEntry<Item, Output>;
+      } else if (running.size > 0 || state.sourceState === "pulling") await changed(state);
       else break;
     }
     // Only now, so that the runs that had begun are not lost with the source.
-    if (broken) throw broken.error;
+    if (typeof state.sourceState === "object") throw state.sourceState.error;
   } finally {
     unwatch();
-    controller.abort();
-    while (running > 0) await woken();
+    stop();
+    while (running.size > 0) await changed(state);
     // Not awaited: a source that hangs in `next` would hang here too.
-    if (!exhausted) Promise.resolve(source.return?.()).catch(noop);
+    if (state.sourceState !== "exhausted") Promise.resolve(source.return?.()).catch(() => {});
   }
 }
 
-function noUsage(): Usage {
-  return { input: 0, output: 0 };
+function checkArguments(agent: unknown, items: unknown, options: object): void {
+  assertValid("The first argument of batch()", agent, anAgent);
+  assertValid("The items of batch()", items, anIterable);
+  checkOptions("the options of batch()", options, {
+    concurrency: rules.number,
+    signal: rules.signal,
+    input: rules.function,
+    options: rules.function,
+    onProgress: rules.function,
+  });
+}
+
+function sizeOf(items: unknown): number | undefined {
+  if (Array.isArray(items)) return items.length;
+  return items instanceof Set || items instanceof Map ? items.size : undefined;
+}
+
+function changed(state: Batch): Promise<void> {
+  return new Promise((resolve) => {
+    state.wake = resolve;
+  });
+}
+
+/** Apart from the main loop, so that a slow source holds back no finished entry. */
+async function pull(state: Batch): Promise<void> {
+  state.sourceState = "pulling";
+  try {
+    const next = await unlessAborted(state.signal, () => state.source.next());
+    state.sourceState = next.done ? "exhausted" : "ready";
+    if (!next.done) void launch(state, next.value, state.pulled++);
+  } catch (error) {
+    state.sourceState = state.signal.aborted ? "ready" : { error };
+  }
+  state.wake?.();
+}
+
+async function launch(state: Batch, item: Input, index: number): Promise<void> {
+  const controller = new AbortController();
+  if (state.signal.aborted) controller.abort(state.signal.reason);
+  state.running.add(controller);
+  let entry: BatchEntry<Input, unknown>;
+  try {
+    entry = { index, item, result: await runItem(state, item, index, controller) };
+  } catch (error) {
+    entry = { index, item, error: toAgentError(error, "hook", "Preparing an item") };
+  }
+  const { usage } = entry.result ?? entry.error.result ?? {};
+  // A run that failed before it used anything must not make the total's cost unknown.
+  if (usage && (usage.input + usage.output > 0 || usage.cost !== undefined || entry.result?.status === "completed"))
+    state.usage = addUsage(state.usage, usage);
+  state.ended.push(entry);
+  state.running.delete(controller);
+  state.wake?.();
+}
+
+async function runItem(
+  { agent, options, rateLimit }: Batch,
+  item: Input,
+  index: number,
+  controller: AbortController,
+): Promise<RunResult> {
+  if (!options.input && !isInput(item)) {
+    throw new AgentError(
+      "config",
+      `Item ${index} is no input by itself. Give batch() the option input: (item) => text.`,
+    );
+  }
+  const { signal } = controller;
+  const prepared = await unlessAborted(signal, async () => ({
+    input: options.input ? await options.input(item, index) : item,
+    own: await options.options?.(item, index),
+  })).catch((error) => {
+    if (!signal.aborted) throw error;
+  });
+  if (!prepared) {
+    const usage = { input: 0, output: 0 };
+    return { status: "aborted", text: "", messages: [], newMessages: [], pending: [], usage, steps: 0 };
+  }
+  const { signal: ownSignal, middleware = [], ...rest } = prepared.own ?? {};
+  if (ownSignal !== undefined) assertValid('"signal" in the options', ownSignal, rules.signal);
+  assertValid('"middleware" in the options', middleware, rules.array);
+  const unwatch = onAbort(ownSignal, () => controller.abort(ownSignal?.reason));
+  try {
+    return await agent.run(prepared.input, { ...rest, signal, middleware: [rateLimit, ...middleware] });
+  } finally {
+    unwatch();
+  }
+}
+
+/** Any other value is left to the run, which says what is wrong with it. */
+function isInput(item: unknown): boolean {
+  if (typeof item !== "object" || item === null || Array.isArray(item)) return true;
+  return (
+    "role" in item || "type" in item || item instanceof Blob || item instanceof ArrayBuffer || ArrayBuffer.isView(item)
+  );
 }

@@ -1,76 +1,103 @@
-import { callsOf } from "../messages/read.ts";
-import type { Options } from "../run/options.ts";
-import { linkOf, type Preparer, prepare, type Run } from "../run/run.ts";
-import { tool } from "../tools/tool.ts";
-import type { ToolContext } from "../types/context.ts";
-import type { Message } from "../types/messages.ts";
-import type { Schema, Tool } from "../types/tools.ts";
-import { type AgentRef, resolver } from "./agent-ref.ts";
-import { plainSchema } from "./plain-schema.ts";
+import { optionsOf, type RunScope, scopeOf, stringFields } from "../../extension/index.ts";
+import {
+  type Agent,
+  agent,
+  type Context,
+  type Message,
+  type Schema,
+  type Tool,
+  type ToolContext,
+  tool,
+} from "../index.ts";
+import { type AgentRef, lazily } from "./agent-ref.ts";
 
 export interface HandoffOptions<Input, App> extends Pick<Tool<Input, App>, "description" | "needsApproval"> {
   /** What the model must say as it hands over, such as a reason. Default: nothing. */
   readonly input?: Schema<Input>;
 }
 
-const target: unique symbol = Symbol.for("isolane.handoff");
+type Options = RunScope["runOptions"];
+
+/** An agent that has the conversation. */
+interface Speaker {
+  readonly options: Options;
+  /** The handoffs that first led to it, such as "toBilling>toRefunds". Empty for the run's first agent. */
+  readonly name: string;
+}
+
+/** A brand on a handoff tool, which holds the agent that it leads to. */
+const handoffBrand: unique symbol = Symbol.for("isolane.handoff");
 
 /** A tool that passes the conversation itself to another agent. The history alone says whose turn it is. */
 export function handoff<App = unknown, Input = unknown, Output = unknown>(
   next: AgentRef<App, Output>,
   options: HandoffOptions<Input, App>,
 ): Tool<Input, App> {
-  const resolve = resolver(next, "The first argument of handoff()");
+  const target = lazily(next, (value) => optionsOf(value, "The first argument of handoff()"));
 
   function execute(_: Input, ctx: ToolContext<App>): string {
     // An agent that cannot be had fails this call. Once the call is in the history, it would fail every later turn.
-    resolve();
-    const { run } = linkOf(ctx);
-    const speaker = current(run.options, ctx.messages);
-    const calls = ctx.messages.slice(-1).flatMap(callsOf);
+    target();
+    const speaker = speakerAfter(ctx.messages, scopeOf(ctx).runOptions);
+    const calls = ctx.messages.at(-1)?.content.filter((part) => part.type === "tool-call") ?? [];
     const first = calls.find(({ name }) => targetOf(speaker, name));
-    if (first && first.id !== ctx.callId) throw `only a reply's first handoff counts, and that was "${first.name}"`;
-    // The next agent has its own forced tool choice to meet.
-    run.released = false;
+    if (calls.length > 0 && !first) throw new Error("a handoff works only among an agent's own tools");
+    if (first && first.id !== ctx.callId) {
+      throw new Error(`only a reply's first handoff counts, and that was "${first.name}"`);
+    }
     return "The conversation is handed over. You are now the agent that took it; carry on from here.";
   }
 
-  const input = options?.input ?? plainSchema({});
-  const definition = { ...options, input, execute, idempotent: true, [target]: resolve, [prepare]: takeOver };
+  const input = options?.input ?? stringFields({});
+  const definition = { ...options, input, execute, selectAgent, idempotent: true, [handoffBrand]: target };
   return tool(definition as Tool<Input, App>);
 }
 
-function targetOf({ tools }: Options, name: string): (() => Options) | undefined {
-  return (tools[name] as { [target]?: () => Options } | undefined)?.[target];
+function targetOf({ options }: Speaker, toolName: string): (() => Options) | undefined {
+  return (options.tools[toolName] as { [handoffBrand]?: () => Options } | undefined)?.[handoffBrand];
 }
 
-/** Follows the handoffs in the history, from the run's own agent on. */
-function current(root: Options, messages: readonly Message[]): Options {
-  let next = root;
-  let speaker = root;
+/** Follows the handoffs in the history, from the run's first agent on. */
+function speakerAfter(messages: readonly Message[], root: Options): Speaker {
+  const met: Speaker[] = [{ options: root, name: "" }];
+  let next = met[0] as Speaker;
+  let speaker = next;
   for (const message of messages) {
     if (message.role !== "tool") speaker = next;
-    else if (message.status === "ok") next = targetOf(speaker, message.name)?.() ?? next;
+    const options = message.role === "tool" && message.status === "ok" && targetOf(speaker, message.name)?.();
+    if (!options) continue;
+    const path = speaker.name ? `${speaker.name}>${message.name}` : message.name;
+    next = { options, name: met.find((each) => isSameAgent(each.options, options))?.name ?? path };
+    if (next.name === path) met.push(next);
   }
   return next;
 }
 
+/** The first agent is known only by its options with the run's laid over them, which is another object. */
+function isSameAgent(a: Options, b: Options): boolean {
+  return (["tools", "model", "instructions", "needsApproval"] as const).every((key) => a[key] === b[key]);
+}
+
+function selectAgent(messages: readonly Message[], ctx: Context): { agent: Agent; name: string } | undefined {
+  const scope = scopeOf(ctx);
+  const { options, name } = speakerAfter(messages, scope.runOptions);
+  if (options === scope.runOptions) return undefined;
+  return { name, agent: scope.state(options, () => takeOver(scope.runOptions, options)) };
+}
+
 /** The next agent brings its model, instructions, tools and settings. The run's limits and guards stay, beside its own. */
-function takeOver(root: Options, _: Run, messages: readonly Message[]): Options {
-  const next = current(root, messages);
-  if (next === root) return root;
-  // Middleware that adds tools belongs to its agent, as tools do.
-  const guards = root.middleware.filter((each) => !(each as Preparer)[prepare]);
+function takeOver(root: Options, next: Options): Agent<unknown, unknown> {
+  const guards = root.middleware.filter(({ reach }) => reach !== "agent");
   const approvals = [...new Set([root.needsApproval, next.needsApproval])];
-  return {
+  return agent({
     ...root,
     model: next.model,
     instructions: next.instructions,
     tools: next.tools,
     settings: next.settings,
     toolTimeoutMs: next.toolTimeoutMs ?? root.toolTimeoutMs,
-    headers: Object.freeze({ ...next.headers, ...root.headers }),
+    headers: { ...next.headers, ...root.headers },
     middleware: [...new Set([...guards, ...next.middleware])],
     needsApproval: async (call, ctx) => (await Promise.all(approvals.map((asks) => asks?.(call, ctx)))).some(Boolean),
-  };
+  });
 }

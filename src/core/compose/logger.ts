@@ -1,8 +1,5 @@
-import { callsOf, textOf } from "../messages/read.ts";
-import type { Event } from "../types/events.ts";
-import type { Message } from "../types/messages.ts";
-import { aFunction, aPositive, checkOptions } from "../util/check.ts";
-import { innermost } from "./progress.ts";
+import { checkOptions, rules } from "../../extension/index.ts";
+import { type Event, type Message, textOf } from "../index.ts";
 
 export interface LoggerOptions {
   /** Gets one line at a time. Default: the console. */
@@ -13,26 +10,25 @@ export interface LoggerOptions {
 
 /** An `onEvent` listener that prints a run. It keeps no state, so any number of runs may share one. */
 export function logger(options: LoggerOptions = {}): (event: Event) => void {
-  checkOptions("the options of logger()", options, { write: aFunction, maxChars: aPositive });
+  checkOptions("the options of logger()", options, { write: rules.function, maxChars: rules.positive });
   // As the first argument, a line would be read as a format.
   const { write = (line) => console.log("%s", line), maxChars = 1000 } = options;
   return (wrapped) => {
     const { event, path } = innermost(wrapped);
     // The call's id tells children that run side by side apart.
     const indent = path.length > 0 ? `${"  ".repeat(path.length)}${tag(path.at(-1))} ` : "";
-    let entries: string[];
-    try {
-      entries = describe(event);
-    } catch {
-      // A tool's own progress only looked like an event, and a listener that throws would fail the run.
-      entries = [`… ${JSON.stringify(event)}`];
-    }
-    for (const entry of entries) {
+    for (const entry of describe(event)) {
       const cut = entry.length > maxChars ? `${entry.slice(0, maxChars).toWellFormed()}…` : entry;
       // Further lines are marked, so that text cannot pose as an entry.
       for (const [at, line] of cut.split(/\r?\n/).entries()) write(visible(`${indent}${at > 0 ? "| " : ""}${line}`));
     }
   };
+}
+
+/** A child run's event, out of the progress that wraps it, with the ids of the calls that it lies inside. */
+function innermost(event: Event, path: readonly string[] = []): { event: Event; path: readonly string[] } {
+  if (event.type !== "tool-progress" || !event.child) return { event, path };
+  return innermost(event.data as Event, [...path, event.callId]);
 }
 
 function describe(event: Event): string[] {
@@ -53,7 +49,9 @@ function describeMessage(message: Message): string[] {
     const time = message.durationMs === undefined ? "" : ` in ${message.durationMs} ms`;
     return [`← ${message.name} ${tag(message.callId)} ${message.status}${time}: ${text}`];
   }
-  const calls = callsOf(message).map(({ name, id, input }) => `→ ${name} ${tag(id)} ${JSON.stringify(input)}`);
+  const calls = message.content
+    .filter((part) => part.type === "tool-call")
+    .map(({ name, id, input }) => `→ ${name} ${tag(id)} ${JSON.stringify(input)}`);
   return text ? [`${message.role}: ${text}`, ...calls] : calls;
 }
 

@@ -1,11 +1,12 @@
 import { configError } from "../error.ts";
-import type { Message, Part, ToolCallPart } from "../types/messages.ts";
-import { aString, assertValid, isString, oneOf } from "../util/check.ts";
+import type { Message, Part, TextPart, ToolCallPart } from "../types/messages.ts";
+import { aString, assertField, assertValid, isString, oneOf } from "../util/check.ts";
 import { newId } from "../util/id.ts";
-import { frozenJson, isList, isObject } from "../util/json.ts";
+import { copyFields, frozenJson, isList, isObject } from "../util/json.ts";
 import { isFileData, toFilePart } from "./file.ts";
 
-class Adopter {
+/** A constructor that returns its argument, so that a subclass can put a private field on a plain object. */
+class FieldTarget {
   constructor(target: object) {
     // biome-ignore lint/correctness/noConstructorReturn: a subclass then puts its private field on the target
     return target;
@@ -16,7 +17,7 @@ class Adopter {
  * Marks the messages made here. They are whole and frozen, so they need no second look and no copy. The mark is as
  * hidden as an entry in a WeakSet, and unlike that costs the garbage collector nothing.
  */
-class Sealed extends Adopter {
+class Sealed extends FieldTarget {
   #mark: undefined;
   static has(value: unknown): value is Message {
     return isObject(value) && #mark in value;
@@ -26,6 +27,7 @@ class Sealed extends Adopter {
 const aRole = oneOf("system", "user", "assistant", "tool");
 const aStatus = oneOf("ok", "error", "timeout", "interrupted", "abandoned", "denied", "pending");
 const aPlainPart = oneOf("text", "file");
+const aResultPart = oneOf("text", "file", "source");
 const aReplyPart = oneOf("text", "file", "reasoning", "tool-call", "source", "provider");
 const foreignKeys = ["tool_calls", "toolCalls", "tool_call_id", "function_call"];
 const CONVERT = 'Convert OpenAI-style messages with fromOpenAI() from "isolane/openai".';
@@ -58,7 +60,7 @@ function toPart(given: unknown, role: unknown, where: string, reads?: Promise<un
   if (isFileData(given)) return toFilePart({ url: given }, where, reads);
   const part = isObject(given) ? given : {};
   if (part.type === "file") return toFilePart(part, where, reads);
-  const [types, isKnown] = role === "assistant" ? aReplyPart : aPlainPart;
+  const [types, isKnown] = role === "assistant" ? aReplyPart : role === "tool" ? aResultPart : aPlainPart;
   if (!isKnown(part.type)) throw configError(`${where}.type must be ${types}. ${CONVERT}`);
   if (part.type === "text" || part.type === "reasoning") assertValid(`${where}.text`, part.text, aString);
   if (part.type !== "tool-call") return frozenJson(part) as Part;
@@ -71,27 +73,39 @@ function toPart(given: unknown, role: unknown, where: string, reads?: Promise<un
 export function toParts(content: unknown, role: unknown, where: string, reads?: Promise<unknown>[]): Part[] {
   if (isString(content)) return [textPart(content)];
   assertValid(where, content, ["a string or an array of parts", isList]);
-  return [...(content as unknown[])].map((part, at) => toPart(part, role, `${where}[${at}]`, reads));
+  return [...(content as unknown[])].map((part, at) =>
+    isPlainText(part) ? textPart(part.text) : toPart(part, role, `${where}[${at}]`, reads),
+  );
 }
 
-/** A checked, frozen copy. Fields that isolane does not know are kept. */
-export function toMessage(given: unknown, where: string, reads?: Promise<unknown>[]): Message {
+/** Most parts of a long conversation are of this form, and need no general copy. */
+function isPlainText(part: unknown): part is TextPart {
+  if (!isObject(part) || part.type !== "text" || !isString(part.text)) return false;
+  for (const key in part) if (key !== "type" && key !== "text") return false;
+  return true;
+}
+
+/** A checked, frozen copy, which a run need not copy again. Fields that isolane does not know are kept. */
+export function toMessage(given: unknown, where = "message", reads?: Promise<unknown>[]): Message {
   if (Sealed.has(given)) return given;
   assertValid(where, given, ["a message, { role, content }", isObject]);
-  const { content, ...fields } = given as Record<string, unknown>;
-  // Read as they stand, these would lose their calls.
+  const fields = given as Record<string, unknown>;
+  const copy = copyFields(fields, "content") as Record<string, unknown>;
+  // These are another library's names for calls, which would be lost in silence.
   for (const key of foreignKeys) {
-    if (String(fields[key] ?? "")) throw configError(`${where} has "${key}", which isolane does not read. ${CONVERT}`);
+    if (key in copy && String(copy[key] ?? "")) {
+      throw configError(`${where} has "${key}", which isolane does not read. ${CONVERT}`);
+    }
   }
-  assertValid(`${where}.role`, fields.role, aRole);
-  fields.id = String(fields.id || newId());
-  if (fields.role === "tool") {
-    assertValid(`${where}.callId`, fields.callId, aString);
-    fields.status ??= "ok";
-    assertValid(`${where}.status`, fields.status, aStatus);
+  assertField(where, copy, "role", aRole);
+  copy.id = String(copy.id || newId());
+  if (copy.role === "tool") {
+    copy.status ??= "ok";
+    assertField(where, copy, "callId", aString);
+    assertField(where, copy, "status", aStatus);
   }
-  const parts = toParts(content, fields.role, `${where}.content`, reads);
-  return seal({ ...frozenJson(fields), content: parts } as unknown as Message);
+  copy.content = toParts(fields.content, copy.role, `${where}.content`, reads);
+  return seal(copy as unknown as Message);
 }
 
 export function toMessages(list: unknown, where: string, reads?: Promise<unknown>[]): Message[] {

@@ -1,6 +1,6 @@
 import type { Message, MessageInput, ToolMessage } from "../types/messages.ts";
 import { callsOf, toMessages, withCallIds } from "./read.ts";
-import { lapsed, resultId, toolMessage } from "./results.ts";
+import { deniedResult, resultId, toolMessage } from "./results.ts";
 
 /** The place for one call's result. */
 interface Slot {
@@ -12,8 +12,8 @@ interface Slot {
  * reply. It leaves out only results that were superseded or whose call is gone. Sound messages keep their identity.
  */
 export function repair(history: readonly MessageInput[]): Message[] {
-  const spoken: Message[] = [];
-  // By position in `spoken`. Most messages have no calls, and a long history must keep nothing for those.
+  const nonResults: Message[] = [];
+  // By position in `nonResults`. Most messages have no calls, and a long history must keep nothing for those.
   const slotsAt = new Map<number, Slot[]>();
   // Some servers reuse ids, so a result goes to the nearest call before it.
   const nearest = new Map<string, Slot[]>();
@@ -26,7 +26,7 @@ export function repair(history: readonly MessageInput[]): Message[] {
       else early.set(message.callId, message);
       continue;
     }
-    spoken.push(message);
+    nonResults.push(message);
     const calls = callsOf(message);
     if (calls.length === 0) continue;
     for (const { id } of calls) nearest.set(id, []);
@@ -36,7 +36,7 @@ export function repair(history: readonly MessageInput[]): Message[] {
       nearest.get(id)?.push(slot);
       return slot;
     });
-    slotsAt.set(spoken.length - 1, slots);
+    slotsAt.set(nonResults.length - 1, slots);
   }
 
   const used = new Set([""]);
@@ -50,7 +50,7 @@ export function repair(history: readonly MessageInput[]): Message[] {
   }
 
   const repaired: Message[] = [];
-  spoken.forEach((message, at) => {
+  nonResults.forEach((message, at) => {
     const slots = slotsAt.get(at);
     if (!slots) {
       repaired.push(message);
@@ -61,7 +61,7 @@ export function repair(history: readonly MessageInput[]): Message[] {
       const result = slots[n]?.result;
       // Nothing says whether this call started, so the model is told that it may have.
       if (!result) return toolMessage(resultId(reply.id, n), call, "abandoned");
-      if (result.status === "pending" && at < spoken.length - 1) return lapsed(result, call);
+      if (result.status === "pending" && at < nonResults.length - 1) return deniedResult(result, call);
       const fits = result.callId === call.id && result.name === call.name;
       return fits ? result : toolMessage(result.id, call, result.status, result.content, result);
     });

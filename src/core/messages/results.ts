@@ -2,15 +2,43 @@ import type { Json, Message, Part, Pending, ToolCall, ToolMessage, ToolStatus } 
 import { isString } from "../util/check.ts";
 import { callsOf, seal, textPart } from "./read.ts";
 
-/** The `state` of a pending message. */
+/** The `state` of a pending message. It is stored, so its fields keep their names. */
 export type Pause = {
   /** If it is empty, nothing is awaited, and the call runs when the conversation goes on. */
   readonly pending: readonly Pending[];
-  /** The call had started, and was cut off by a crash. */
-  readonly started?: boolean;
-  /** The tool's own, if it was the tool that paused. */
-  readonly saved?: Json;
+  /** Which tool the call meant when it paused. An answer must not reach another tool of the same name. */
+  readonly target?: string;
+  /** The call had started, and was cut off. With "resumable", its tool was one that can go on from there. */
+  readonly started?: false | Started;
+  /** The messages of the call's first child run. Set, if only to an empty list, once the tool has done any work. */
+  readonly saved?: readonly Message[];
+  /** The messages of each of its further child runs. */
+  readonly savedOthers?: readonly (readonly Message[])[];
+  /** What the tool gave to `pause()`. */
+  readonly toolState?: Json;
 };
+
+export type Started = true | "resumable";
+
+/** The messages of each child run of a paused call, in the order in which they began. */
+export function childrenOf({ saved, savedOthers = [] }: Pause): (readonly Message[])[] {
+  return saved ? [saved, ...savedOthers] : [];
+}
+
+/** The fields of a `Pause` that `childrenOf` reads. */
+export function savedFields([saved = [], ...others]: readonly (readonly Message[])[]): Partial<Pause> {
+  return others.length > 0 ? { saved, savedOthers: others } : { saved };
+}
+
+/** What comes before the ids of a child run's calls, so that they are unique in the top run. */
+export function childIdPrefix(callId: string, childIndex: number): string {
+  return childIndex === 0 ? `${callId}/` : `${callId}/${childIndex}:`;
+}
+
+/** The path from a run's first agent to the agent whose call this is, such as "research/" or "toBilling>". */
+export function agentPathOf({ agent, via = [] }: Pending): string {
+  return agent ?? via.map((name) => `${name}/`).join("");
+}
 
 /** What the model reads when a tool gave no result of its own. */
 export const notes: Partial<Record<ToolStatus, string>> = {
@@ -42,13 +70,8 @@ export function pauseOf(result: ToolMessage, { id, name, input }: ToolCall): Pau
   return state?.pending ? state : { pending: [{ type: "approval", call: { id, name, input } }] };
 }
 
-/** Those of `answers` that a pause waits for. */
-export function answersTo<A extends { readonly callId: string }>({ pending }: Pause, answers: readonly A[]): A[] {
-  return answers.filter(({ callId }) => pending.some(({ call }) => call.id === callId));
-}
-
 /** The result of a waiting call that the conversation has moved on from. */
-export function lapsed(result: ToolMessage, call: ToolCall): ToolMessage {
+export function deniedResult(result: ToolMessage, call: ToolCall): ToolMessage {
   const midway = "[denied: a step of this tool call was not approved; the steps before it may have taken effect]";
   return toolMessage(result.id, call, "denied", pauseOf(result, call).saved === undefined ? undefined : midway);
 }
@@ -61,7 +84,7 @@ export function lastTurn(messages: readonly Message[]) {
   return { at, reply, calls: callsOf(reply), results: messages.slice(at + 1) as ToolMessage[] };
 }
 
-export type Turn = NonNullable<ReturnType<typeof lastTurn>>;
+export type LastTurn = NonNullable<ReturnType<typeof lastTurn>>;
 
 export function pendingOf(messages: readonly Message[]): Pending[] {
   const { results = [], calls = [] } = lastTurn(messages) ?? {};

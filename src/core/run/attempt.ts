@@ -1,82 +1,134 @@
 import { AgentError, toAgentError } from "../error.ts";
 import type { Usage } from "../types/messages.ts";
 import type { Model, ModelRequest, Piece, Reply } from "../types/model.ts";
-import { after, noop, onAbort } from "../util/abort.ts";
+import { after, type Cancel, noop, onAbort, unlessAborted } from "../util/abort.ts";
 import { retrying } from "../util/retry.ts";
-import { linkOf } from "./run.ts";
-import { demandPrice, priced, soundUsage, spend } from "./usage.ts";
+import type { Run } from "./run.ts";
+import { addUsage, assertPriced, awaitUsageHooks, soundUsage, spend, withCost } from "./usage.ts";
 
-/** A seam on a model that only hands requests to others through `attempt`, which times and counts each of those. */
-export const delegates: unique symbol = Symbol.for("isolane.delegates");
+type Emit = (piece: Piece) => void;
 
-/** The models that a model hands its requests to, or else the model itself. */
-export function membersOf(model: Model): readonly Model[] {
-  return (model as { [delegates]?: readonly Model[] })[delegates] ?? [model];
+/** One model request in flight. */
+export interface RequestState {
+  readonly request: ModelRequest;
+  open: boolean;
+  heardAt: number;
+  cancelTimer: Cancel;
+  /** What its pieces have reported so far. */
+  usage: Usage | undefined;
+  /** How many requests that the model has handed to others are in flight. Each has its own timeout. */
+  innerInFlight: number;
+  /** The usage of those that replied, which has been counted already. */
+  readonly innerUsage: (Usage | undefined)[];
 }
 
-export type Emit = (piece: Piece) => void;
+/** Repeats the request, and nothing else, while it fails in a way that may pass. */
+export function withRetries(
+  run: Run,
+  request: ModelRequest,
+  emit: Emit,
+  retries = run.options.retries,
+): Promise<Reply> {
+  const { signal } = request;
+  // An `onUsage` hook may refuse what a failed try has spent, and no further request may then be made.
+  const afterHooks = async (): Promise<Reply> => {
+    await unlessAborted(signal, () => awaitUsageHooks(run));
+    return attempt(run, request, emit);
+  };
+  return retrying(
+    () => (run.usageHooks.length > 0 ? afterHooks() : attempt(run, request, emit)),
+    retries,
+    signal,
+    emit,
+  );
+}
 
 /** One request, counted towards the run's usage. It settles at once on a stop or a silence, even if the model hangs. */
-export function attempt(request: ModelRequest, emit: Emit): Promise<Reply> {
+function attempt(run: Run, request: ModelRequest, emit: Emit): Promise<Reply> {
   const { signal } = request;
   const model = request.model as Model;
-  const { run } = linkOf(request.context);
-  const direct = !(delegates in model);
   return new Promise((resolve, reject) => {
-    if (signal.aborted) throw signal.reason;
-    if (direct) demandPrice(run, model);
+    signal.throwIfAborted();
+    assertPriced(run, model);
     const controller = new AbortController();
-    let open = true;
-    let used: Usage | undefined;
-    let heardAt = Date.now();
-    let cancelTimer = noop;
+    const state = openRequest(run, request, controller.signal);
 
-    function close(usage: Usage | undefined): void {
-      open = false;
-      cancelTimer();
+    function close(): void {
+      state.open = false;
+      state.cancelTimer();
+      run.requests.delete(controller.signal);
       unwatch();
-      if (usage && direct) spend(run, usage);
     }
 
     function fail(reason: unknown): void {
-      if (!open) return;
-      close(priced(used, model.price));
+      if (!state.open) return;
+      close();
+      if (state.usage) spend(run, model.id, withCost(state.usage, model.price));
       controller.abort(reason);
       reject(reason);
     }
 
-    // One timer that looks at the clock costs far less than a new timer for each piece.
-    function watchSilence(): void {
-      const { idleTimeoutMs } = run.options;
-      const left = heardAt + idleTimeoutMs - Date.now();
-      if (left > 0) cancelTimer = after(left, watchSilence);
-      else fail(new AgentError("timeout", `"${model.id}" sent nothing for ${idleTimeoutMs} ms (idleTimeoutMs).`));
-    }
-
     function onPiece(piece: Piece): void {
-      if (!open) return;
-      heardAt = Date.now();
-      if (piece.type === "usage") used = soundUsage(piece.usage) ?? used;
+      if (!state.open) return;
+      state.heardAt = Date.now();
+      if (piece.type === "usage") state.usage = soundUsage(piece.usage) ?? state.usage;
       else if (piece.type !== "alive") emit(piece);
     }
 
     async function generate(): Promise<void> {
       const reply = await model.generate(Object.freeze({ ...request, signal: controller.signal }), onPiece);
-      if (!open) return;
-      const usage = priced(soundUsage(reply.usage) ?? used, model.price);
-      // A reply that reports no usage has an unknown cost, whatever the price.
-      close(usage ?? { input: 0, output: 0 });
+      if (!state.open) return;
+      const reported = soundUsage(reply.usage) ?? state.usage;
+      const usage = withCost(reported, model.price);
+      close();
+      if (!isCounted(run, state, reported)) spend(run, reply.model ?? model.id, usage);
       resolve({ model: model.id, ...reply, usage });
     }
 
     const unwatch = onAbort(signal, () => fail(signal.reason));
-    if (direct) cancelTimer = after(run.options.idleTimeoutMs, watchSilence);
+    watchForSilence(state, run.options.idleTimeoutMs, fail);
     generate().catch((error) => fail(toAgentError(error, "provider", `The model "${model.id}"`)));
   });
 }
 
-/** Repeats the request, and nothing else, while it fails in a way that may pass. */
-export function withRetries(request: ModelRequest, emit: Emit): Promise<Reply> {
-  const { retries } = linkOf(request.context).run.options;
-  return retrying(() => attempt(request, emit), retries, request.signal, emit);
+function openRequest(run: Run, request: ModelRequest, signal: AbortSignal): RequestState {
+  const state: RequestState = {
+    request,
+    open: true,
+    heardAt: Date.now(),
+    cancelTimer: noop,
+    usage: undefined,
+    innerInFlight: 0,
+    innerUsage: [],
+  };
+  run.requests.set(signal, state);
+  return state;
+}
+
+/** One timer that looks at the clock costs far less than a new timer for each piece. */
+function watchForSilence(state: RequestState, idleTimeoutMs: number, fail: (error: AgentError) => void): void {
+  function check(): void {
+    const left = state.innerInFlight > 0 ? idleTimeoutMs : state.heardAt + idleTimeoutMs - Date.now();
+    if (left > 0) state.cancelTimer = after(left, check);
+    else
+      fail(
+        new AgentError("timeout", `"${state.request.model.id}" sent nothing for ${idleTimeoutMs} ms (idleTimeoutMs).`),
+      );
+  }
+  state.cancelTimer = after(idleTimeoutMs, check);
+}
+
+/** The usage objects that `scope.callModel` has handed out in this run. */
+export function countedUsage(run: Run): WeakSet<Usage> {
+  return run.ctx.scope?.state(countedUsage, () => new WeakSet<Usage>()) as WeakSet<Usage>;
+}
+
+/** A model such as a fallback passes on the usage of the requests that it made through the run, or their sum. */
+function isCounted(run: Run, { innerUsage }: RequestState, usage: Usage | undefined): boolean {
+  if (innerUsage.length === 0)
+    return usage !== undefined && run.state.has(countedUsage) && countedUsage(run).has(usage);
+  if (!usage) return true;
+  const reported = innerUsage.filter((each) => each !== undefined);
+  const sum = reported.reduce(addUsage, { input: 0, output: 0 });
+  return [...reported, sum].some(({ input, output }) => input === usage.input && output === usage.output);
 }

@@ -1,60 +1,62 @@
 import { AgentError } from "../error.ts";
 import { textOf } from "../messages/read.ts";
-import { answersTo, lastTurn, pauseOf, resultId, type Turn, toolMessage } from "../messages/results.ts";
-import type { Job } from "../tools/call.ts";
+import { type LastTurn, lastTurn, pauseOf, resultId, toolMessage } from "../messages/results.ts";
+import { answersTo, byCallId } from "../tools/answers.ts";
+import { createJob, type Job } from "../tools/job.ts";
 import { runPool } from "../tools/pool.ts";
 import type { Limit, Outcome } from "../types/events.ts";
 import type { ToolMessage } from "../types/messages.ts";
-import { unlessAborted } from "../util/abort.ts";
-import type { Options } from "./options.ts";
+import { noop, unlessAborted } from "../util/abort.ts";
 import { complete } from "./output.ts";
-import { optionsFor } from "./request.ts";
 import { announce, append, type Run } from "./run.ts";
 import { step } from "./step.ts";
-import { limitReached } from "./usage.ts";
+import { prepareTurn, type TurnOptions } from "./turn.ts";
+import { awaitUsageHooks, limitReached } from "./usage.ts";
 
 /**
  * Asks the model and runs its calls until there is an outcome. Every wait in here ends on an abort, and wherever it
  * returns or throws, `run.messages` is a valid history.
  */
-export async function loop(run: Run): Promise<Outcome> {
-  const { signal } = run.ctx;
-  const open = openTurn(run);
-  let outcome = open && (await finishTurn(run, await optionsFor(run, run.messages.slice(0, open.at))));
+export async function loop(run: Run, finishLastTurn: boolean): Promise<Outcome> {
+  const { signal } = run;
+  const { journal } = run.setup;
+  const open = openTurn(run, finishLastTurn);
+  let outcome = open && (await finishTurn(run, await prepareTurn(run, open.at)));
   while (true) {
     if (signal.aborted) return { status: "aborted" };
     if (outcome && outcome.status !== "completed") return outcome;
     const limit = limitReached(run);
     if (limit) return outcome ?? stopAt(run, limit);
 
-    const arrived = run.seams.boundary ? await unlessAborted(signal, run.seams.boundary) : [];
+    const arrived = journal ? await unlessAborted(signal, () => journal.nextInput()) : [];
     if (outcome && arrived.length === 0) return outcome;
-    for (const message of [...run.deferred.splice(0), ...arrived]) append(run, message);
+    for (const message of [...run.heldBack.splice(0), ...arrived]) append(run, message);
 
-    const options = await optionsFor(run, run.messages);
+    const options = await prepareTurn(run);
     await step(run, options);
+    // A hook that refuses this spending keeps the reply's tools from starting.
+    if (run.usageHooks.length > 0) await unlessAborted(signal, () => awaitUsageHooks(run)).catch(noop);
     outcome = await finishTurn(run, options);
   }
 }
 
 /** A run may begin in the middle of a turn: after a pause, or after a crash. */
-function openTurn(run: Run): Turn | undefined {
+function openTurn(run: Run, finishLastTurn: boolean): LastTurn | undefined {
   const turn = lastTurn(run.messages);
-  const open = turn?.results.some(({ status }) => status === "pending") || run.seams.carryOnFrom !== undefined;
+  const open = finishLastTurn || turn?.results.some(({ status }) => status === "pending");
   // A stop that came first leaves the turn as it is, with its calls still waiting.
-  return open && !run.ctx.signal.aborted ? turn : undefined;
+  return open && !run.signal.aborted ? turn : undefined;
 }
 
 /** Settles the last reply's calls, and says whether the run ends there. */
-async function finishTurn(run: Run, options: Options): Promise<Outcome | undefined> {
-  const turn = lastTurn(run.messages) as Turn;
+async function finishTurn(run: Run, options: TurnOptions): Promise<Outcome | undefined> {
+  const turn = lastTurn(run.messages) as LastTurn;
   const { finish = "stop" } = turn.reply;
   if (finish !== "stop" && finish !== "tool-calls") {
     skipCalls(run, turn);
     if (finish === "error") throw new AgentError("provider", "The model's reply ended in an error.");
-    return finish === "length"
-      ? { status: "limit", limit: finish }
-      : { status: finish === "refusal" ? "refused" : finish };
+    if (finish === "length") return { status: "limit", limit: "length" };
+    return { status: finish === "refusal" ? "refused" : "aborted" };
   }
   if (turn.calls.length === 0) return await complete(run, options.output, textOf(turn.reply));
 
@@ -65,33 +67,32 @@ async function finishTurn(run: Run, options: Options): Promise<Outcome | undefin
 }
 
 /** Runs the calls that are new or have been answered, and puts each result in its call's place. */
-async function runCalls(run: Run, options: Options, { at, reply, calls, results }: Turn): Promise<ToolMessage[]> {
+async function runCalls(
+  run: Run,
+  options: TurnOptions,
+  { at, reply, calls, results }: LastTurn,
+): Promise<ToolMessage[]> {
   const messages = Object.freeze(run.messages.slice(0, at + 1));
+  const given = byCallId(run.answers);
+  run.answers = [];
   const jobs = calls.map((call, index): Job | undefined => {
     const earlier = results[index];
-    if (!earlier) return { id: resultId(reply.id, index), call, messages };
+    if (!earlier) return createJob(resultId(reply.id, index), call, messages);
     if (earlier.status !== "pending") return undefined;
     const pause = pauseOf(earlier, call);
-    const answers = answersTo(pause, run.answers);
-    return answers.length > 0 || pause.pending.length === 0
-      ? { id: earlier.id, call, messages, pause, answers, edited: earlier.input }
-      : undefined;
+    const answers = answersTo(pause, given);
+    const stillWaits = answers.length === 0 && pause.pending.length > 0 && !pause.started;
+    return stillWaits ? undefined : createJob(earlier.id, call, messages, { pause, answers, input: earlier.input });
   });
-  run.answers = [];
-  const settled = (
-    await runPool(
-      run,
-      options,
-      jobs.filter((job) => job !== undefined),
-    )
-  ).values();
+  const due = jobs.filter((job) => job !== undefined);
+  const settled = (await runPool(run, options, due)).values();
   return jobs.map((job, index) => {
     if (job) run.messages[at + 1 + index] = settled.next().value as ToolMessage;
     return run.messages[at + 1 + index] as ToolMessage;
   });
 }
 
-function skipCalls(run: Run, { at, reply, calls }: Turn): void {
+function skipCalls(run: Run, { at, reply, calls }: LastTurn): void {
   calls.forEach((call, index) => {
     run.messages[at + 1 + index] = announce(run, toolMessage(resultId(reply.id, index), call, "interrupted"));
   });
@@ -99,9 +100,9 @@ function skipCalls(run: Run, { at, reply, calls }: Turn): void {
 
 async function stopAt(run: Run, limit: Limit): Promise<Outcome> {
   if (limit === "steps" && run.options.answerAtLimit) {
-    const options = await optionsFor(run, run.messages);
+    const options = await prepareTurn(run);
     await step(run, { ...options, settings: Object.freeze({ ...options.settings, toolChoice: "none" }) });
-    skipCalls(run, lastTurn(run.messages) as Turn);
+    skipCalls(run, lastTurn(run.messages) as LastTurn);
   }
   return { status: "limit", limit };
 }

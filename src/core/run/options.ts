@@ -1,17 +1,19 @@
+import { configError } from "../error.ts";
 import { aSchema, describe } from "../tools/schema.ts";
-import { mergeTools, type ToolSet } from "../tools/tool.ts";
-import type { AgentOptions } from "../types/agent.ts";
-import type { Model } from "../types/model.ts";
+import { HOOKS, mergeTools, type ToolSet } from "../tools/tool.ts";
+import type { Agent, AgentOptions } from "../types/agent.ts";
 import {
   aBoolean,
   aCount,
   aFunction,
   aList,
+  aModel,
   aNumber,
   anAmount,
   anObject,
   anything,
   aPositive,
+  aSignal,
   aString,
   assertValid,
   checkOptions,
@@ -45,8 +47,6 @@ export function defaults() {
   };
 }
 
-export const aModel: Rule = ['a model, such as openaiChat("gpt-5")', (value) => isFunction((value as Model)?.generate)];
-
 export const poolRules: Rules = {
   concurrency: aNumber,
   toolTimeoutMs: aPositive,
@@ -75,14 +75,14 @@ export const agentRules: Rules = {
 };
 
 export const callRules: Rules = {
-  signal: ["an AbortSignal", (value) => isFunction((value as AbortSignal)?.addEventListener)],
+  signal: aSignal,
   app: anything,
   onEvent: aFunction,
 };
 
-export const runRules: Rules = { ...agentRules, ...callRules, history: aList };
+export const runRules: Rules = { ...agentRules, ...callRules, history: aList, parent: anything };
 
-const settingRules: Rules = {
+export const settingRules: Rules = {
   temperature: anAmount,
   topP: anAmount,
   maxOutputTokens: aCount(1),
@@ -96,8 +96,8 @@ const settingRules: Rules = {
 };
 
 const aMiddleware: Rule = [
-  "an object with a run, model or tool function",
-  (value) => isObject(value) && [value.run, value.model, value.tool].some(isFunction),
+  "an object with a run, model or tool function, or with prepareTurn, onEvent or onUsage",
+  (value) => isObject(value) && HOOKS.some((hook) => isFunction(value[hook])),
 ];
 
 /** Lays `given` over `base` in a new object: `tools`, `settings` and `headers` merge by key, and `middleware` appends. */
@@ -124,4 +124,29 @@ export function mergeOptions(base: Partial<Options>, given: object, rules: Rules
     merged.budget = { ...budget };
   }
   return Object.freeze(merged) as Options;
+}
+
+/** A brand on an agent. It is registered, since an app may hold two copies of the package. */
+export const agentBrand: unique symbol = Symbol.for("isolane.agent");
+
+export interface AgentBrand {
+  readonly options: Options;
+  readonly methods: Pick<Agent, "run" | "stream" | "resume">;
+}
+
+/** Whether `agent()` made it, and nobody has put a method of their own in the place of one that runs it. */
+export function isPlainAgent(value: unknown): boolean {
+  const brand: AgentBrand | undefined = Object(value)[agentBrand];
+  const agent = value as Record<string, unknown>;
+  return brand !== undefined && Object.entries(brand.methods).every(([name, method]) => agent[name] === method);
+}
+
+/** For those who run an agent without calling its methods. A guard in one of those would be skipped, so it is refused. */
+export function resolvedOptionsOf(value: unknown, subject: string): Options {
+  assertValid(subject, value, ["an agent, made by agent()", (given) => agentBrand in Object(given)]);
+  if (isPlainAgent(value)) return (value as { [agentBrand]: AgentBrand })[agentBrand].options;
+  throw configError(
+    `${subject} has a run, stream or resume of its own, which would be skipped here. ` +
+      "Put that code in a middleware: agent.with({ middleware: [{ run }] }).",
+  );
 }

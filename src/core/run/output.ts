@@ -8,7 +8,7 @@ import { unlessAborted } from "../util/abort.ts";
 import { frozenJson, isList, isObject, isShallow, parseJson } from "../util/json.ts";
 import { memo } from "../util/memo.ts";
 import { parsePartial } from "./partial-json.ts";
-import { append, type Run } from "./run.ts";
+import { append, emit, type Run } from "./run.ts";
 
 const MAX_CORRECTIONS = 2;
 
@@ -44,7 +44,7 @@ export function partialOutput(run: Run, schema: Schema): (piece: string, last?: 
     if (last ? text.length === parsed : text.length < parsed * 1.2) return;
     parsed = text.length;
     const value = read(schema, text, parsePartial);
-    if (value !== undefined) run.emit({ type: "output", value });
+    if (value !== undefined) emit(run, { type: "output", value });
   };
 }
 
@@ -86,7 +86,7 @@ async function validate(schema: Schema, text: string): Promise<Validation<unknow
 /** Completes the run with `text` as its answer, or asks the model to correct it and gives no outcome. */
 export async function complete(run: Run, schema: Schema | undefined, text: string): Promise<Outcome | undefined> {
   if (!schema) return { status: "completed", output: undefined };
-  const validation = await unlessAborted(run.ctx.signal, () => validate(schema, text));
+  const validation = await unlessAborted(run.signal, () => validate(schema, text));
   if (!validation.issues) return { status: "completed", output: validation.value };
   const problem = `The answer does not match the output schema. ${explain(validation.issues)}`;
   if (run.corrections++ >= MAX_CORRECTIONS) throw new AgentError("output", problem);

@@ -1,57 +1,13 @@
 import { configError } from "../error.ts";
 import { callsOf } from "../messages/read.ts";
 import { specsOf } from "../tools/tool.ts";
-import type { Awaitable, Context } from "../types/context.ts";
-import type { Message } from "../types/messages.ts";
-import type { Model, ModelRequest, Settings } from "../types/model.ts";
-import { unlessAborted } from "../util/abort.ts";
-import { aString, assertValid, isFunction } from "../util/check.ts";
-import { aModel, type Options } from "./options.ts";
+import type { ModelRequest, Settings } from "../types/model.ts";
 import { outputSchema } from "./output.ts";
-import { type Preparer, prepare, type Run } from "./run.ts";
+import type { Run } from "./run.ts";
+import { resolvePrompt, type TurnOptions } from "./turn.ts";
 
-/** The options for the turn after `messages`. A tool may swap in another agent's, and middleware may then add to them. */
-export function optionsFor(run: Run, messages: readonly Message[]): Awaitable<Options> {
-  let { options } = run;
-  const byTool = (Object.values(options.tools) as Preparer[]).find((tool) => tool[prepare])?.[prepare];
-  if (!byTool && options.middleware.length === 0) return options;
-  return unlessAborted(run.ctx.signal, async () => {
-    if (byTool) options = await byTool(options, run, messages);
-    for (const each of options.middleware as readonly Preparer[]) {
-      if (each[prepare]) options = await each[prepare](options, run, messages);
-    }
-    return options;
-  });
-}
-
-async function resolve({ ctx, resolved }: Run, option: (ctx: Context) => unknown): Promise<unknown> {
-  if (!resolved.has(option)) resolved.set(option, await unlessAborted(ctx.signal, () => option(ctx)));
-  return resolved.get(option);
-}
-
-/** A forced choice that stayed after it was met would keep the model calling tools for ever. */
-function settingsFor(run: Run, options: Options): Settings {
-  const { toolChoice, ...rest } = options.settings;
-  if (toolChoice !== "required" && typeof toolChoice !== "object") return options.settings;
-  const names = Object.keys(options.tools);
-  // The call that handed the conversation to this agent was to another's tool, and does not count.
-  const fits = (name: string): boolean =>
-    toolChoice === "required" ? names.length === 0 || names.includes(name) : toolChoice.name === name;
-  const sinceInput = run.messages.slice(run.messages.findLastIndex(({ role }) => role === "user") + 1);
-  run.released ||= sinceInput.flatMap(callsOf).some(({ name }) => fits(name));
-  if (run.released) return Object.freeze(rest);
-  if (names.some(fits)) return options.settings;
-  throw configError(
-    `toolChoice ${JSON.stringify(toolChoice)} matches no tool. The tools are: ${names.join(", ") || "none"}.`,
-  );
-}
-
-export async function buildRequest(run: Run, options: Options): Promise<ModelRequest> {
-  let { model, instructions } = options;
-  if (isFunction(model)) model = (await resolve(run, model)) as Model;
-  if (isFunction(instructions)) instructions = (await resolve(run, instructions)) as string;
-  assertValid("model", model, aModel);
-  if (instructions !== undefined) assertValid("instructions", instructions, aString);
+export async function buildRequest(run: Run, options: TurnOptions): Promise<ModelRequest> {
+  const { model, instructions } = await resolvePrompt(run, options);
   return Object.freeze({
     model,
     instructions: instructions?.toWellFormed(),
@@ -60,7 +16,29 @@ export async function buildRequest(run: Run, options: Options): Promise<ModelReq
     settings: settingsFor(run, options),
     headers: options.headers,
     output: options.output && outputSchema(options.output),
-    signal: run.ctx.signal,
+    signal: run.signal,
     context: run.ctx,
   });
+}
+
+/** A forced tool choice is dropped once it has been met, or the model would call tools for ever. */
+function settingsFor(run: Run, options: TurnOptions): Settings {
+  const { toolChoice, ...rest } = options.settings;
+  if (toolChoice !== "required" && typeof toolChoice !== "object") return options.settings;
+  const names = Object.keys(options.tools);
+  // The call that handed the conversation to this agent was to another's tool, and counts only if this one has none.
+  const satisfies = (name: string): boolean =>
+    toolChoice === "required" ? names.length === 0 || names.includes(name) : toolChoice.name === name;
+
+  // Remembered, since a correction or a steer is new input too, and must not force another call.
+  const choice = `${options.agentPath ?? ""}${JSON.stringify(toolChoice)}`;
+  const sinceInput = run.messages.slice(run.messages.findLastIndex(({ role }) => role === "user") + 1);
+  if (run.state.get(settingsFor) === choice || sinceInput.flatMap(callsOf).some(({ name }) => satisfies(name))) {
+    run.state.set(settingsFor, choice);
+    return Object.freeze(rest);
+  }
+  if (names.some(satisfies)) return options.settings;
+  throw configError(
+    `toolChoice ${JSON.stringify(toolChoice)} matches no tool. The tools are: ${names.join(", ") || "none"}.`,
+  );
 }

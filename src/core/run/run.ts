@@ -1,172 +1,187 @@
-import { AgentError, messageOf } from "../error.ts";
-import type { Job } from "../tools/call.ts";
-import type { CallOptions } from "../types/agent.ts";
+import { AgentError, messageOf, toAgentError } from "../error.ts";
+import type { CheckedAnswer } from "../tools/answers.ts";
+import type { CallOptions, Middleware } from "../types/agent.ts";
 import type { Awaitable, Context } from "../types/context.ts";
-import type { Event, Outcome } from "../types/events.ts";
-import type { Answer, Message, Usage } from "../types/messages.ts";
-import { after, type Cancel, noop, onAbort } from "../util/abort.ts";
+import type { EndEvent, Event, Outcome } from "../types/events.ts";
+import type { Message, Usage } from "../types/messages.ts";
+import { after, type Cancel, deferred, noop, onAbort } from "../util/abort.ts";
 import { isFunction } from "../util/check.ts";
 import { newId } from "../util/id.ts";
+import type { RequestState } from "./attempt.ts";
+import type { ParentCall } from "./child.ts";
+import type { Journal, RunJournal } from "./journal.ts";
+import { createListener, type Listener } from "./listener.ts";
 import type { Options } from "./options.ts";
+import { Scope } from "./scope.ts";
 
-/** Where sessions and sub-agents plug into a run. */
-export interface Seams {
-  readonly session?: Context["session"];
-  /** The run, and the call of it, that this run works for. Usage goes up this chain, and budgets come down. */
-  readonly parent?: { readonly run: Run; readonly callId: string };
+/** What the code that starts a run may add to it. */
+export interface RunSetup {
+  /** Default: a new one. */
+  readonly id?: string;
+  readonly sessionId?: string;
+  readonly journal?: RunJournal;
+  readonly parent?: ParentCall;
+  /** A `model` hook inside all the others, whichever agent has the turn. */
+  readonly innermost?: Middleware;
   /** Sees each event at once, before any listener. */
   readonly observe?: (event: Event) => void;
-  /** A tool is about to start; `id` is that of its result. A rejection fails the run, and the tool does not start. */
-  readonly starting?: (id: string) => Promise<void>;
-  /** Between turns, and before a clean finish. The messages that it gives join the conversation, and get a reply. */
-  readonly boundary?: () => Promise<readonly Message[]>;
-  /** Whether a tool has a standing approval. */
-  readonly allowed?: (name: string) => boolean;
-  /** The run takes over from one that was cut off, whose messages begin at this position of the history. */
-  readonly carryOnFrom?: number;
-  /** What that run had used, since this one has only what is left of the limits. */
-  readonly spent?: Pick<Run, "steps" | "usage">;
-  /** Ids that have left the history, and that a new call must still not get. */
-  readonly usedCallIds?: Iterable<string>;
 }
 
-/** A seam on a tool or a middleware: gives the options for the turn that follows `messages`. */
-export const prepare: unique symbol = Symbol.for("isolane.prepare");
-export interface Preparer {
-  readonly [prepare]?: (options: Options, run: Run, messages: readonly Message[]) => Awaitable<Options>;
-}
-
-/** A seam on a context: leads back to its run, and from a tool's context to its call. */
-export const link: unique symbol = Symbol.for("isolane.link");
-export function linkOf(ctx: Context): { readonly run: Run; readonly job?: Job } {
-  return (ctx as Context & { [link]: { run: Run } })[link];
-}
+export type RunPhase =
+  /** Its arguments are being read, or it waits for its turn. */
+  | { readonly name: "starting" }
+  /** Run middleware has control, before the loop or after it. */
+  | { readonly name: "middleware" }
+  | { readonly name: "looping"; readonly loop: Promise<Outcome> }
+  /** It has its result, and is storing it and cleaning up. */
+  | { readonly name: "ending" }
+  | { readonly name: "closed" };
 
 /** All the state of one run. Nothing else in isolane changes while it goes on. */
 export interface Run {
-  readonly ctx: Context;
-  readonly seams: Seams;
+  readonly setup: RunSetup;
+  readonly journal: Journal | undefined;
+  readonly controller: AbortController;
+  readonly signal: AbortSignal;
+  ctx: Context;
+  phase: RunPhase;
   options: Options;
+  /** The options of the agent whose turn it is. Set with `setAgent`. */
+  agentOptions: Options;
+  /** That agent's middleware which has `onEvent`. */
+  eventHooks: readonly Middleware[];
+  listener: Listener | undefined;
+
   messages: Message[];
+  /** The messages that were there before the run, by id. Unset until the history has been read. */
+  oldMessages: Map<string, Message> | undefined;
   /** Given, and not yet acted on. */
-  answers: readonly Answer[];
-  /** What a run middleware put after the calls that these answer. It joins once they have settled. */
-  readonly deferred: Message[];
+  answers: readonly CheckedAnswer[];
+  /** What a run middleware put after calls that still have to run. It joins once they have settled. */
+  readonly heldBack: Message[];
   readonly announced: Set<Message>;
-  /**
-   * By function: what each option gave, which is asked once so that a prompt stays the same through the run, and how
-   * far each adapter has written the history.
-   */
-  readonly resolved: Map<unknown, unknown>;
   callIds: Set<string>;
+
   usage: Usage | undefined;
   steps: number;
   corrections: number;
-  /** A forced tool choice has been met. */
-  released: boolean;
-  /** Why the signal fired, if not for a plain stop. */
+  /** The model requests in flight, by their signals. */
+  readonly requests: Map<AbortSignal, RequestState>;
+  /** The `onUsage` calls that nobody has waited for yet. Each gives what to do about its outcome. */
+  readonly usageHooks: Promise<() => void>[];
+
+  /** What `scope.state` keeps. */
+  readonly state: Map<object, unknown>;
+  /** What `scope.defer` was given, or the end once those have been called. */
+  cleanups: ((end: EndEvent) => Awaitable<unknown>)[] | EndEvent;
+  /** Clears the run's own timers and signal listeners when it closes. */
+  readonly cancels: Cancel[];
+
+  /** Why the run rejects. */
   failure: AgentError | undefined;
+  /** Why the signal fired, if it was for a limit. */
   outcome: Outcome | undefined;
-  /** Resolves once the grace after an abort is over. */
-  readonly overdue: Promise<undefined>;
-  /** Called when the run closes. */
-  readonly cleanups: Cancel[];
-  emit(event: Event): void;
-  /** Fires the signal. With `failure`, the run then rejects. */
-  stop(failure?: AgentError, reason?: unknown): void;
-  /** Resolves when the listener has had every event so far, or is overdue. */
-  delivered(): Awaitable<unknown>;
-  close(): Promise<void>;
+  /** Resolves once the grace after a stop is over. */
+  readonly graceOver: ReturnType<typeof deferred<undefined>>;
 }
 
-export function openRun(options: Options, { app, onEvent }: Omit<CallOptions<unknown>, "signal">, seams: Seams): Run {
+export function createRun(options: Options, { app, onEvent }: CallOptions<unknown>, setup: RunSetup): Run {
   const controller = new AbortController();
-  const linked = {} as { run: Run };
-  const scope = {
-    state<T>(key: object, create: () => T): T {
-      if (!run.resolved.has(key)) run.resolved.set(key, create());
-      return run.resolved.get(key) as T;
-    },
-  };
   const { signal } = controller;
-  const ctx = Object.freeze({ runId: newId(), signal, app, session: seams.session, scope, [link]: linked });
-  const backlog: Event[] = [];
-  let delivering: Promise<void> | undefined;
-  let busy = false;
-  let closed = false;
-  let expire: (nothing?: undefined) => void = noop;
-
-  async function deliver(): Promise<void> {
-    busy = true;
-    for (const event of backlog) {
-      try {
-        const returned = closed || onEvent?.(event);
-        if (isFunction((returned as Promise<void> | undefined)?.then)) await returned;
-      } catch (cause) {
-        run.stop(new AgentError("hook", `The onEvent listener threw: ${messageOf(cause)}`, { cause }));
-      }
-    }
-    backlog.length = 0;
-    busy = false;
-  }
-
   const run: Run = {
-    ctx,
-    seams,
+    setup,
+    journal: setup.journal ?? setup.parent?.journal,
+    controller,
+    signal,
+    // Set below, since its scope needs the run.
+    ctx: undefined as never,
+    phase: { name: "starting" },
     options,
+    agentOptions: options,
+    eventHooks: [],
+    listener: undefined,
     messages: [],
+    oldMessages: undefined,
     answers: [],
-    deferred: [],
+    heldBack: [],
     announced: new Set(),
-    resolved: new Map(),
     callIds: new Set(),
     usage: undefined,
     steps: 0,
     corrections: 0,
-    released: false,
+    requests: new Map(),
+    usageHooks: [],
+    state: new Map(),
+    cleanups: [],
+    // This watcher keeps the signal's listener in place, which each wait would otherwise add and remove.
+    cancels: [onAbort(signal, noop)],
     failure: undefined,
     outcome: undefined,
-    overdue: new Promise((resolve) => {
-      expire = resolve;
-    }),
-    // This watcher keeps the signal's listener in place, which each wait would otherwise add and remove.
-    cleanups: [onAbort(controller.signal, noop)],
-    emit(event) {
-      if (closed) return;
-      seams.observe?.(event);
-      if (!isFunction(onEvent)) return;
-      backlog.push(event);
-      if (!busy) delivering = deliver();
-    },
-    stop(failure, reason = failure) {
-      if (closed) return;
-      run.failure ??= failure;
-      if (controller.signal.aborted) return;
-      controller.abort(reason);
-      // Set after the pool's own timer, so that middleware still sees a run whose tools used up the grace.
-      run.cleanups.push(after(run.options.abortGraceMs, expire));
-    },
-    delivered: () => busy && Promise.race([delivering, run.overdue]),
-    async close() {
-      if (busy) await run.delivered();
-      closed = true;
-      for (const cleanup of run.cleanups) cleanup();
-    },
+    graceOver: deferred(),
   };
-  linked.run = Object.assign(run, seams.spent);
+  const sessionId = setup.sessionId ?? setup.parent?.ctx.session?.id;
+  const session = sessionId === undefined ? undefined : Object.freeze({ id: sessionId });
+  run.ctx = Object.freeze({ runId: setup.id ?? newId(), signal, app, session, scope: Object.freeze(new Scope(run)) });
+  if (isFunction(onEvent)) {
+    run.listener = createListener(onEvent, (cause) =>
+      failRun(run, new AgentError("hook", `The onEvent listener threw: ${messageOf(cause)}`, { cause })),
+    );
+  }
   return run;
 }
 
-/** Stops the run when the caller's signal fires. */
-export function follow(run: Run, signal: AbortSignal | undefined): void {
-  if (!isFunction(signal?.addEventListener)) return;
-  run.cleanups.push(onAbort(signal, () => run.stop(undefined, signal.reason)));
+export function setAgent(run: Run, options: Options): void {
+  run.agentOptions = options;
+  run.eventHooks = options.middleware.filter(({ onEvent }) => isFunction(onEvent));
 }
 
-/** Tells listeners that a message is settled. */
+/** Fires the run's signal, which is the one way to end a run early. */
+export function stopRun(run: Run, reason?: unknown): void {
+  if (run.phase.name === "closed" || run.signal.aborted) return;
+  run.controller.abort(reason);
+  // Set after the pool's own timer, so that middleware still sees a run whose tools used up the grace.
+  run.cancels.push(after(run.options.abortGraceMs, () => run.graceOver.resolve(undefined)));
+}
+
+/** Stops the run, and has it reject. The first failure is the one that counts. */
+export function failRun(run: Run, failure: AgentError): void {
+  if (run.phase.name === "closed") return;
+  run.failure ??= failure;
+  stopRun(run, failure);
+}
+
+/** Stops the run when the caller's signal fires. */
+export function stopOnAbort(run: Run, signal: AbortSignal | undefined): void {
+  if (!isFunction(signal?.addEventListener)) return;
+  run.cancels.push(onAbort(signal, () => stopRun(run, signal.reason)));
+}
+
+/** Waits for `work`, but after a stop no longer than the grace. */
+export function withinGrace<T>(run: Run, work: Promise<T>): Promise<T | undefined> {
+  return Promise.race([work, run.graceOver.promise]);
+}
+
+export function emit(run: Run, event: Event): void {
+  if (run.phase.name === "closed") return;
+  run.setup.observe?.(event);
+  for (const middleware of run.eventHooks) callEventHook(run, middleware, event);
+  run.listener?.push(event);
+}
+
+function callEventHook(run: Run, middleware: Middleware, event: Event): void {
+  const fail = (error: unknown): void => failRun(run, toAgentError(error, "hook", "A middleware's onEvent"));
+  try {
+    const returned: unknown = middleware.onEvent?.(event, run.ctx);
+    if (returned instanceof Promise) returned.catch(fail);
+  } catch (error) {
+    fail(error);
+  }
+}
+
+/** Tells the journal and the listeners that a message has settled. */
 export function announce<M extends Message>(run: Run, message: M): M {
   run.announced.add(message);
-  run.emit({ type: "message", message });
+  if (run.phase.name !== "closed" && run.journal?.record(message) !== false) emit(run, { type: "message", message });
   return message;
 }
 

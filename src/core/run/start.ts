@@ -1,159 +1,121 @@
-import { AgentError, configError, failureOf, toAgentError } from "../error.ts";
-import { readInput, textOf, toMessages } from "../messages/read.ts";
+import { configError, toAgentError } from "../error.ts";
+import { readInput, toMessages } from "../messages/read.ts";
 import { repair } from "../messages/repair.ts";
 import { pendingOf } from "../messages/results.ts";
-import { readAnswers } from "../tools/answers.ts";
+import { copyAnswers, matchAnswers } from "../tools/answers.ts";
 import type { RunOptions } from "../types/agent.ts";
-import type { Outcome, Progress, RunResult } from "../types/events.ts";
-import type { Message, MessageInput, ToolMessage } from "../types/messages.ts";
-import { after, noop } from "../util/abort.ts";
-import { assertValid } from "../util/check.ts";
-import { isList, isObject } from "../util/json.ts";
-import { loop } from "./loop.ts";
-import { adopt, chain } from "./middleware.ts";
+import type { RunResult } from "../types/events.ts";
+import type { Message } from "../types/messages.ts";
+import { after } from "../util/abort.ts";
+import { isObject } from "../util/json.ts";
+import { childOptions, childStart, ParentLink } from "./child.ts";
+import { endRun } from "./end.ts";
+import type { RunRequest, RunStart } from "./journal.ts";
 import { mergeOptions, type Options, runRules } from "./options.ts";
-import { announce, follow, openRun, type Run, type Seams } from "./run.ts";
+import { createRun, type Run, type RunSetup, setAgent, stopOnAbort, stopRun, withinGrace } from "./run.ts";
+import { runThroughMiddleware } from "./run-middleware.ts";
 
-export interface Started {
-  readonly run: Run;
-  readonly result: Promise<RunResult>;
+export interface StartedRun {
+  /** `undefined` only if a journal found nothing to do. */
+  readonly result: Promise<RunResult | undefined>;
+  readonly abort: (reason?: unknown) => void;
 }
 
 /** The one way into a run. All that the caller passed is copied before this returns, and it never throws. */
-export function start(base: Options, input: unknown, given: RunOptions | undefined, seams: Seams = {}): Started {
-  const run = openRun(base, given ?? {}, seams);
-  /** The history by id; unset for as long as it has not been read. */
-  let old: Map<string, Message> | undefined;
-  let looping: Promise<Outcome> | undefined;
-  let answered = false;
-  let failedOn: readonly MessageInput[] | undefined;
+export function startRun(
+  base: Options,
+  input: unknown,
+  given: RunOptions | undefined,
+  setup: RunSetup = {},
+): StartedRun {
+  const parent = ParentLink.take(given);
+  const run = createRun(base, given ?? {}, parent ? { ...setup, parent } : setup);
+  return { result: runToEnd(run, input, given), abort: (reason) => stopRun(run, reason) };
+}
 
-  function isNew(message: Message): boolean {
-    const earlier = old?.get(message.id) as ToolMessage | undefined;
-    return !earlier || (earlier.status === "pending" && earlier !== message);
+async function runToEnd(run: Run, input: unknown, given: RunOptions | undefined): Promise<RunResult | undefined> {
+  let result: RunResult | undefined;
+  try {
+    result = await withinGrace(run, begin(run, input, given));
+  } catch (error) {
+    if (!run.signal.aborted) run.failure ??= toAgentError(error, "hook", "A middleware or an option's function");
+  }
+  return endRun(run, result);
+}
+
+async function begin(run: Run, input: unknown, given: RunOptions | undefined): Promise<RunResult | undefined> {
+  const { journal, parent } = run.setup;
+  const reads: Promise<unknown>[] = [];
+  let start: RunStart;
+  try {
+    start = readArguments(run, input, given, reads);
+  } catch (error) {
+    run.failure = toAgentError(error, "config", "Reading the run's arguments");
+    throw run.failure;
+  } finally {
+    // Only now, so that a signal which has already fired gets this run's own grace and hides no wrong option.
+    stopOnAbort(run, given?.signal);
+    if (reads.length > 0) await Promise.all(reads);
   }
 
-  function resultWith<Ending>(ending: Ending): Ending & Progress {
-    const newMessages = run.messages.filter(isNew);
-    return {
-      ...ending,
-      text: textOf(newMessages.findLast(({ role }) => role === "assistant")),
-      messages: Object.freeze([...run.messages]),
-      newMessages: Object.freeze(newMessages),
-      pending: pendingOf(run.messages),
-      usage: run.usage ?? { input: 0, output: 0 },
-      steps: run.steps,
-    };
+  if (journal) {
+    const stored = await journal.begin(run, start.request);
+    if (!stored || run.phase.name !== "starting") return undefined;
+    run.ctx = Object.freeze({ ...run.ctx, app: stored.app });
+    start = stored;
+    loadHistory(run, start);
+    loadRequest(run, start.request);
+  } else if (parent && start.request.type === "answers") {
+    start = childStart(parent, start);
+    loadHistory(run, start);
   }
+  setAgent(run, run.options);
+  run.cancels.push(after(run.options.budget?.ms, () => stopForTime(run)));
+  return runThroughMiddleware(run, start);
+}
 
-  function announceNew(messages: readonly Message[]): void {
-    for (const message of messages) if (isNew(message) && !run.announced.has(message)) announce(run, message);
+/** Files that are still being read add their promises to `reads`. A run with a journal gets its history later. */
+function readArguments(run: Run, input: unknown, given: RunOptions | undefined, reads: Promise<unknown>[]): RunStart {
+  const { journal, parent } = run.setup;
+  if (journal && given?.history) {
+    throw configError('A session keeps its own history. Leave "history" out, or pass the messages as input.');
   }
-
-  /** A copy each time: one error object thrown in two runs must not carry one's messages to the other. */
-  function withResult(thrown: unknown): AgentError {
-    const error = toAgentError(thrown, "hook", "A middleware or an option's function");
-    const copy = new AgentError(error.code, error.message, error);
-    copy.stack = error.stack;
-    return old ? Object.defineProperty(copy, "result", { value: resultWith({ status: "failed" }) }) : copy;
+  const history = given?.history == null ? [] : repair(toMessages(given.history, "history", reads));
+  // Before the input is read, so that the error for a wrong input still carries the conversation.
+  if (!journal) loadHistory(run, { history });
+  const request: RunRequest =
+    isObject(input) && "answers" in input
+      ? { type: "answers", answers: copyAnswers(input.answers, { allowAlways: journal !== undefined, reads }) }
+      : { type: "input", messages: readInput(input, reads) };
+  if (!journal) {
+    if (request.type === "answers") matchAnswers(request.answers, pendingOf(history));
+    loadRequest(run, request);
   }
+  if (given) run.options = mergeOptions(run.options, given, runRules);
+  if (parent) run.options = childOptions(parent, run.options);
+  if (!journal && run.messages.length === 0) throw configError("There is nothing to send. Give an input or a history.");
+  return { history, request };
+}
 
-  function stopped(): RunResult {
-    return resultWith<Outcome>(run.outcome ?? { status: "aborted" });
+function loadHistory(run: Run, { history, newFrom, spent }: Omit<RunStart, "request">): void {
+  run.messages = [...history];
+  run.oldMessages = new Map(history.slice(0, newFrom).map((message): [string, Message] => [message.id, message]));
+  for (const message of history) run.announced.add(message);
+  run.steps = spent?.steps ?? 0;
+  run.usage = spent?.usage;
+}
+
+function loadRequest(run: Run, request: RunRequest): void {
+  if (request.type === "answers") {
+    run.answers = request.answers;
+    return;
   }
+  for (const { id } of request.messages) run.oldMessages?.delete(id);
+  run.messages = repair([...run.messages, ...request.messages]);
+}
 
-  async function enter(messages: readonly MessageInput[]): Promise<RunResult> {
-    if (looping || answered)
-      throw configError("A run middleware must await next() before it calls it again or returns.");
-    // A second try after a failure goes on from where the first got to, since its tools have run.
-    run.messages = messages === run.messages || messages === failedOn ? [...run.messages] : adopt(run, messages);
-    run.callIds = new Set(seams.usedCallIds);
-    // In a repaired history, each call has a result.
-    for (const message of run.messages) if (message.role === "tool") run.callIds.add(message.callId);
-    announceNew(run.messages);
-    try {
-      looping = loop(run);
-      const outcome = await looping;
-      if (!run.ctx.signal.aborted) return resultWith(outcome);
-    } catch (error) {
-      failedOn = messages;
-      if (!run.ctx.signal.aborted) throw withResult(error);
-    } finally {
-      looping = undefined;
-    }
-    if (run.failure) throw withResult(run.failure);
-    return stopped();
-  }
-
-  async function begin(): Promise<RunResult> {
-    const reads: Promise<unknown>[] = [];
-    try {
-      const history = given?.history == null ? [] : repair(toMessages(given.history, "history", reads));
-      run.messages = history;
-      old = new Map(history.slice(0, seams.carryOnFrom).map((message) => [message.id, message]));
-      for (const message of history) run.announced.add(message);
-      if (isObject(input) && "answers" in input) {
-        run.answers = readAnswers(input.answers, pendingOf(history), reads);
-      } else {
-        const added = readInput(input, reads);
-        for (const { id } of added) old.delete(id);
-        run.messages = repair([...history, ...added]);
-      }
-      if (given) run.options = mergeOptions(base, given, runRules);
-      if (run.messages.length === 0) throw configError("There is nothing to send. Give an input or a history.");
-    } catch (error) {
-      run.failure = toAgentError(error, "config", "Reading the run's arguments");
-      throw run.failure;
-    } finally {
-      // Only now, so that a signal which has already fired gets this run's own grace and hides no wrong option.
-      follow(run, given?.signal);
-      if (reads.length > 0) await Promise.all(reads);
-    }
-    const timeUp = (): void => {
-      if (!run.ctx.signal.aborted) run.outcome = { status: "limit", limit: "time" };
-      run.stop();
-    };
-    run.cleanups.push(after(run.options.budget?.ms, timeUp));
-    Object.freeze(run.messages);
-    const result = await chain<readonly Message[], RunResult>(
-      run.options.middleware,
-      "run",
-      run.ctx,
-      enter,
-    )(run.messages);
-    assertValid("A run middleware's result", result, [
-      "the result of next()",
-      (value) => isList((value as RunResult)?.messages),
-    ]);
-    return result;
-  }
-
-  async function conduct(): Promise<RunResult> {
-    let result: RunResult | undefined;
-    try {
-      result = await Promise.race([begin(), run.overdue]);
-      // A middleware that answered by itself has its messages told too.
-      if (result && !looping) announceNew(toMessages(result.newMessages ?? [], "newMessages"));
-    } catch (error) {
-      if (!run.ctx.signal.aborted) run.failure ??= withResult(error);
-    }
-    answered = true;
-    // A middleware may have returned without waiting for the loop, which must not go on behind a settled run.
-    if (looping) {
-      run.stop();
-      await looping.catch(noop);
-    }
-    await run.delivered();
-    result ??= stopped();
-    const { usage, pending } = result;
-    const ending = run.failure
-      ? { status: "failed" as const, error: failureOf(run.failure) }
-      : { status: result.status, ...(result.limit && { limit: result.limit }) };
-    run.emit({ type: "end", usage, pending, ...ending });
-    await run.close();
-    if (run.failure) throw withResult(run.failure);
-    return result;
-  }
-
-  return { run, result: conduct() };
+function stopForTime(run: Run): void {
+  if (run.phase.name === "ending" && run.setup.journal) return;
+  if (!run.signal.aborted) run.outcome = { status: "limit", limit: "time" };
+  stopRun(run);
 }

@@ -1,17 +1,13 @@
 import type { Event, RunResult, RunStream } from "../types/events.ts";
-
-export interface Source {
-  readonly result: Promise<RunResult>;
-  readonly abort: (reason?: unknown) => void;
-}
+import type { StartedRun } from "./start.ts";
 
 type Reader = (next: IteratorResult<Event> | Promise<IteratorResult<Event>>) => void;
 
 /**
- * Starts a source and queues what it pushes. Written by hand, since a generator or a stream costs several promises
+ * Starts a run and queues its events. Written by hand, since a generator or a stream costs several promises
  * for each event.
  */
-export function streamOf(begin: (push: (event: Event) => void) => Source): RunStream {
+export function streamOf(begin: (push: (event: Event) => void) => StartedRun): RunStream {
   let queue: Event[] = [];
   let head = 0;
   let left = false;
@@ -57,5 +53,5 @@ export function streamOf(begin: (push: (event: Event) => void) => Source): RunSt
       return finish();
     },
   };
-  return { result, abort, [Symbol.asyncIterator]: () => iterator };
+  return { result: result as Promise<RunResult>, abort, [Symbol.asyncIterator]: () => iterator };
 }

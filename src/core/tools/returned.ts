@@ -1,38 +1,52 @@
 import { isFileData } from "../messages/file.ts";
 import { toParts } from "../messages/read.ts";
-import type { Pause } from "../messages/results.ts";
-import type { Part, ToolMessage, ToolStatus } from "../types/messages.ts";
+import type { ContentInput, Part, ToolMessage } from "../types/messages.ts";
 import { isString } from "../util/check.ts";
 import { frozenJson, toJson } from "../util/json.ts";
-import { resultBrand, type ToolResult } from "./tool.ts";
 
-/** A seam: isolane's own tools may also choose their status, and so pause the run. */
-export interface Returned extends ToolResult {
-  readonly [resultBrand]: true;
-  readonly status?: ToolStatus;
-  readonly state?: Pause;
+/** A brand that tells a `toolResult` from a plain value of the same shape. */
+const resultBrand: unique symbol = Symbol.for("isolane.toolResult");
+
+export interface ToolResult {
+  readonly content: ContentInput;
+  readonly data?: unknown;
 }
 
-export type Result = Pick<ToolMessage, "status" | "content"> & { readonly extra?: Pick<ToolMessage, "data" | "state"> };
+/** Return it from `execute` to give the model text and files, and the page sources, and `data` of its own. */
+export function toolResult(result: ToolResult): ToolResult {
+  return { content: result.content, data: result.data, [resultBrand]: true } as ToolResult;
+}
+
+/**
+ * Return it from `execute` to fail the call with content of your own, where a throw gives only a message. Use
+ * `abandoned` for work that was cut off and may have taken effect.
+ */
+export function toolFailure(content: ContentInput, status: "error" | "abandoned" = "error"): ToolResult {
+  return { content, status, [resultBrand]: true } as ToolResult;
+}
+
+export function isToolResult(value: unknown): value is ToolResult {
+  return resultBrand in Object(value);
+}
+
+/** The part of a tool message that comes from the tool. */
+export type Returned = Pick<ToolMessage, "status" | "content"> & {
+  readonly extra?: Pick<ToolMessage, "data" | "state">;
+};
 
 /** Copies what a tool returned, at once, so that later changes to the value do not reach the history. */
-export async function readReturned(value: unknown, maxChars: number): Promise<Result> {
-  const reads: Promise<unknown>[] = [];
-  const result = toResult(value, maxChars, reads);
-  if (reads.length > 0) await Promise.all(reads);
-  return result;
+export function readReturned(value: unknown, maxChars: number, reads?: Promise<unknown>[]): Returned {
+  const read = (content: unknown): Part[] =>
+    truncate(toParts(content, "tool", "The result's content", reads), maxChars);
+  if (isToolResult(value)) {
+    const { content, data, status = "ok" } = value as ToolResult & Partial<Returned>;
+    return { status, content: read(content), extra: frozenJson({ data }) };
+  }
+  if (isFileData(value)) return { status: "ok", content: read([value]) };
+  return { status: "ok", content: read(isString(value) ? value : JSON.stringify(toJson(value))) };
 }
 
-export function toResult(value: unknown, maxChars: number, reads?: Promise<unknown>[]): Result {
-  const branded = resultBrand in Object(value);
-  const asContent = () => (isString(value) ? value : isFileData(value) ? [value] : JSON.stringify(toJson(value)));
-  const { content, status = "ok", data, state } = (branded ? value : { content: asContent() }) as Returned;
-  const extra = branded ? frozenJson({ data, state }) : undefined;
-  const parts = toParts(content, "tool", "The result's content", reads);
-  return { status, content: cap(parts, maxChars), extra };
-}
-
-export function cap(parts: readonly Part[], maxChars: number): Part[] {
+export function truncate(parts: readonly Part[], maxChars: number): Part[] {
   let room = maxChars;
   return parts.map((part) => {
     if (part.type !== "text") return part;

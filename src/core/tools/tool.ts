@@ -1,5 +1,4 @@
 import { configError } from "../error.ts";
-import type { ContentInput } from "../types/messages.ts";
 import type { ToolSpec } from "../types/model.ts";
 import type { SomeTool, Tool, Tools } from "../types/tools.ts";
 import {
@@ -15,7 +14,7 @@ import {
 import { memo } from "../util/memo.ts";
 import { aSchema, describe } from "./schema.ts";
 
-export const toolRules: Rules = {
+const toolRules: Rules = {
   description: aString,
   input: aSchema,
   execute: aFunction,
@@ -24,10 +23,14 @@ export const toolRules: Rules = {
   idempotent: aBoolean,
   exclusive: aBoolean,
   endsRun: aBoolean,
+  resumable: aBoolean,
+  selectAgent: aFunction,
 };
 
+export const HOOKS = ["run", "model", "tool", "prepareTurn", "onEvent", "onUsage"] as const;
+
 function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
-  if (isFunction(definition) || ["run", "model", "tool"].some((hook) => hook in Object(definition))) {
+  if (isFunction(definition) || HOOKS.some((hook) => hook in Object(definition))) {
     throw configError(
       `Make ${subject} with tool(), or from an agent with subagent(). mcp() and skills() go in middleware.`,
     );
@@ -48,6 +51,8 @@ export type ToolSet = Readonly<Record<string, SomeTool>>;
 /** A new set with no prototype, so that a model which calls "constructor" finds nothing. */
 export function mergeTools(base: ToolSet | undefined, added: Tools): ToolSet {
   const tools: Record<string, SomeTool> = Object.assign(Object.create(null), base);
+  // A middleware in the place of the tools has functions for values, which `checked` explains.
+  for (const [name, value] of Object.entries(added)) if (isFunction(value)) checked(`the tool "${name}"`, value);
   for (const [name, definition] of Object.entries(added)) {
     if (!/^[a-zA-Z_][\w-]{0,63}$/.test(name)) {
       throw configError(
@@ -67,15 +72,3 @@ export const specsOf = /* @__PURE__ */ memo((tools: ToolSet): readonly ToolSpec[
     ),
   ),
 );
-
-export const resultBrand: unique symbol = Symbol.for("isolane.toolResult");
-
-export interface ToolResult {
-  readonly content: ContentInput;
-  readonly data?: unknown;
-}
-
-/** Return it from `execute` to give the model text and files, and the page `data` that the model never sees. */
-export function toolResult(result: ToolResult): ToolResult {
-  return { content: result.content, data: result.data, [resultBrand]: true } as ToolResult;
-}

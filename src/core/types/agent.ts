@@ -1,10 +1,30 @@
 import type { Awaitable, Context, Dynamic } from "./context.ts";
 import type { Event, RunResult, RunStream } from "./events.ts";
-import type { Answer, AssistantMessage, Input, Message, MessageInput, ToolCall, ToolMessage } from "./messages.ts";
+import type {
+  Answer,
+  AssistantMessage,
+  Input,
+  Message,
+  MessageInput,
+  ToolCall,
+  ToolMessage,
+  Usage,
+} from "./messages.ts";
 import type { Model, ModelRequest, Reply, Settings } from "./model.ts";
 import type { Schema, Tools } from "./tools.ts";
 
-/** The first in a list is the outermost. */
+/** What the next model call is made with. Each `prepareTurn` hook gets a copy of its own, which it may change. */
+export interface Turn<App = unknown> {
+  model: Model<App>;
+  instructions: string | undefined;
+  /** The only tools that are offered, named in errors or run. */
+  tools: Tools<App>;
+  settings: Settings;
+  /** The conversation before the turn's reply. */
+  readonly messages: readonly Message[];
+}
+
+/** Hooks into a run. The first in a list is the outermost, and the first to prepare a turn. */
 export interface Middleware<App = unknown> {
   /** Around the whole run. It gets the history with the input. */
   readonly run?: (
@@ -24,6 +44,24 @@ export interface Middleware<App = unknown> {
     next: (call: ToolCall) => Promise<ToolMessage>,
     ctx: Context<App>,
   ) => Awaitable<Partial<Omit<ToolMessage, "content">> & Pick<MessageInput, "content">>;
+  /** Before each model call, and before answered calls run. */
+  prepareTurn?(turn: Turn<App>, ctx: Context<App>): Awaitable<Turn<App>>;
+  /** Sees each event as it happens. It is not awaited. */
+  readonly onEvent?: (event: Event, ctx: Context<App>) => void;
+  /** Once for each request that reported usage, failed tries, summaries and sub-agents included. The run waits for it. */
+  readonly onUsage?: (
+    spent: { readonly model: string; readonly usage: Usage },
+    ctx: Context<App>,
+  ) => Awaitable<unknown>;
+  /**
+   * Where it applies. `run`, the default: through the whole run, handoffs included. `agent`: only while its own agent
+   * has the conversation. `subagents`: through the whole run, and in every child run too.
+   */
+  readonly reach?: "agent" | "run" | "subagents";
+  /** A child's own middleware of this kind takes the place of one that would reach it from its parent. */
+  readonly kind?: string;
+  /** Promises that `run` neither changes nor refuses the input, so that a session may store the input at once. */
+  readonly keepsInput?: boolean;
 }
 
 /** For one run, sub-agents included. */

@@ -1,4 +1,5 @@
 import type { Message } from "./messages.ts";
+import type { CallScope, RunScope } from "./scope.ts";
 
 /** Made anew and frozen for each run. */
 export interface Context<App = unknown> {
@@ -9,13 +10,8 @@ export interface Context<App = unknown> {
   readonly app: App;
   /** Set when the run belongs to a session. */
   readonly session: { readonly id: string } | undefined;
-  /** What an extension can do with the run. Absent only from a context that was made by hand. */
+  /** What an extension can do with the run. Read it with `scopeOf`, from "isolane/extension". */
   readonly scope?: RunScope;
-}
-
-export interface RunScope {
-  /** This run's value for `key`, which `create` makes the first time. */
-  state<T>(key: object, create: () => T): T;
 }
 
 export interface ToolContext<App = unknown> extends Context<App> {
@@ -28,6 +24,7 @@ export interface ToolContext<App = unknown> extends Context<App> {
   readonly emit: (data: unknown) => void;
   /** Unique to this call, and the same whenever it is run again. */
   readonly idempotencyKey: string;
+  readonly scope?: CallScope;
 }
 
 export type Awaitable<T> = T | PromiseLike<T>;

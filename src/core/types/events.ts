@@ -11,9 +11,11 @@ export type Event = Readonly<
   | { type: "reasoning"; text: string }
   | { type: "tool-input"; callId: string; name: string; text: string }
   | { type: "tool-start"; callId: string }
-  | { type: "tool-progress"; callId: string; data: Json }
+  /** With `child`, `data` is an event of a run inside the call. Otherwise it is what the tool emitted. */
+  | { type: "tool-progress"; callId: string; data: Json; child?: true }
   | { type: "message"; message: Message }
-  | { type: "retry"; error: Failure; delayMs: number }
+  /** `model` names the one that failed, where a fallback moves on from it. */
+  | { type: "retry"; error: Failure; delayMs: number; model?: string }
   | { type: "output"; value: Json }
   | {
       type: "end";
@@ -24,6 +26,8 @@ export type Event = Readonly<
       error?: Failure;
     }
 >;
+
+export type EndEvent = Extract<Event, { type: "end" }>;
 
 /** What a run has done, however it ended. */
 export interface Progress {

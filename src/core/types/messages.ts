@@ -81,6 +81,8 @@ export type Pending = Readonly<{
   call: ToolCall;
   /** The names of the sub-agent tools that the call lies inside, outermost first. */
   via?: readonly string[];
+  /** The path to the agent whose tool it is, where `via` does not say it all, as after a handoff. */
+  agent?: string;
 }>;
 
 export type Answer =

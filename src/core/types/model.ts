@@ -46,7 +46,7 @@ export type Piece =
   /** Bytes arrived. Like any piece, it restarts the idle timeout. */
   | { readonly type: "alive" }
   /** Withdraws the pieces pushed so far. */
-  | { readonly type: "retry"; readonly error: Failure; readonly delayMs: number };
+  | { readonly type: "retry"; readonly error: Failure; readonly delayMs: number; readonly model?: string };
 
 /** An assistant message. The run fills in `id`, `role`, `model` and `finish` where they are missing. */
 export type Reply = Partial<Omit<AssistantMessage, "content">> & { readonly content: ContentInput };
@@ -65,4 +65,6 @@ export interface Model<App = unknown> {
   readonly price?: Price;
   /** In tokens. Compaction starts by itself only when this is known. */
   readonly contextWindow?: number;
+  /** The models that it hands its requests to. Under a cost budget each of them needs a price, and it needs none. */
+  readonly members?: readonly Model<App>[];
 }

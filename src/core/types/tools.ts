@@ -1,4 +1,6 @@
-import type { Awaitable, ToolContext } from "./context.ts";
+import type { Agent } from "./agent.ts";
+import type { Awaitable, Context, ToolContext } from "./context.ts";
+import type { Message } from "./messages.ts";
 
 /** What isolane reads of Standard Schema and Standard JSON Schema. */
 export interface Schema<Output = unknown> {
@@ -29,6 +31,19 @@ interface ToolBehaviour<Input, App> {
   readonly exclusive?: boolean;
   /** Once it succeeds, and the turn's other calls have settled, the run completes. */
   readonly endsRun?: boolean;
+  /** It may return `pause()`. `execute` is then called again for the same call, once an answer has come. */
+  readonly resumable?: boolean;
+  /**
+   * Picks the agent for the turn after `messages`, as a handoff does, or gives `undefined` for the run's own. It is
+   * asked of the first of the agent's tools that has it.
+   */
+  readonly selectAgent?: (messages: readonly Message[], ctx: Context<App>) => Awaitable<SelectedAgent | undefined>;
+}
+
+export interface SelectedAgent {
+  readonly agent: Agent<never>;
+  /** Tells it from the run's other agents, in any process: approvals are kept under it. Empty for the first agent. */
+  readonly name: string;
 }
 
 export interface Tool<Input = unknown, App = unknown> extends ToolBehaviour<Input, App> {

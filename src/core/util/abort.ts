@@ -58,3 +58,12 @@ export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
   };
   await unlessAborted(signal, () => new Promise<void>(wait)).finally(() => cancel());
 }
+
+/** A promise with its `resolve`. Node 20 has no `Promise.withResolvers`. */
+export function deferred<T = void>(): { readonly promise: Promise<T>; readonly resolve: (value: T) => void } {
+  let resolve: (value: T) => void = noop;
+  const promise = new Promise<T>((given) => {
+    resolve = given;
+  });
+  return { promise, resolve };
+}

@@ -17,6 +17,11 @@ export const aList: Rule = ["an array", isList];
 export const aNumber: Rule = ["a number", isNumber];
 export const aPositive: Rule = ["a number above 0", (value) => isNumber(value) && value > 0];
 export const anAmount: Rule = ["a number, 0 or more", (value) => isNumber(value) && value >= 0];
+export const aSignal: Rule = ["an AbortSignal", (value) => isFunction((value as AbortSignal)?.addEventListener)];
+export const aModel: Rule = [
+  'a model, such as openaiResponses("gpt-5") or openaiChat(name, { baseURL })',
+  (value) => isFunction((value as { generate?: unknown })?.generate),
+];
 export const anything: Rule = ["", () => true];
 
 export function aCount(least: number): Rule {
@@ -36,6 +41,13 @@ export function assertValid(subject: string, value: unknown, [expected, test]: R
   if (test(value)) return;
   const got = isList(value) ? "array" : value == null || typeof value === "number" ? value : typeof value;
   throw configError(`${subject} must be ${expected} (got ${got}).`);
+}
+
+/** `assertValid` for one field. The error's words are put together only if it fails. */
+export function assertField(subject: string, values: object, key: string, rule: Rule): void {
+  const value = (values as Record<string, unknown>)[key];
+  const [, test] = rule;
+  if (!test(value)) assertValid(`${subject}.${key}`, value, rule);
 }
 
 /** Refuses unknown keys too, since a misspelt option would otherwise do nothing in silence. */
@@ -61,6 +73,8 @@ export const rules = {
   object: anObject,
   positive: aPositive,
   string: aString,
+  model: aModel,
+  signal: aSignal,
   integer: aCount,
   oneOf,
   orFunction,

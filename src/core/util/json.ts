@@ -33,23 +33,41 @@ function copy(given: unknown, ancestors: object[], maxDepth: number, freeze: boo
   if (typeof item !== "object") return undefined;
   if (ancestors.includes(item)) return "[circular]";
   if (ancestors.push(item) > maxDepth) throw new RangeError(`it is nested more than ${maxDepth} levels deep`);
-  let result: Json[] | Record<string, Json>;
+  let result: Json[] | JsonObject;
   if (isList(item) || item instanceof Set || item instanceof Map) {
-    result = [];
-    for (const element of item) result.push(copy(element, ancestors, maxDepth, freeze) ?? null);
+    const elements: Json[] = [];
+    for (const element of item) elements.push(copy(element, ancestors, maxDepth, freeze) ?? null);
+    result = elements;
   } else {
-    result = {};
     const fields = item instanceof Error ? { name: item.name, message: item.message } : item;
-    for (const key of Object.keys(fields)) {
-      const field = copy(fields[key], ancestors, maxDepth, freeze);
-      if (field === undefined) continue;
-      // An assignment would not keep a key such as "__proto__" as data.
-      if (key in Object.prototype) result = { ...(result as object), [key]: field };
-      else (result as Record<string, Json>)[key.toWellFormed()] = field;
-    }
+    result = copyObject(fields, ancestors, maxDepth, freeze);
   }
   ancestors.pop();
   return freeze ? Object.freeze(result) : result;
+}
+
+/** An object that may still be added to, with a frozen copy of each field but `except`. */
+export function copyFields(fields: object, except: string): JsonObject {
+  return copyObject(fields, [fields], MAX_DEPTH, true, except);
+}
+
+function copyObject(
+  fields: object,
+  ancestors: object[],
+  maxDepth: number,
+  freeze: boolean,
+  except?: string,
+): JsonObject {
+  let result: Record<string, Json> = {};
+  for (const key of Object.keys(fields)) {
+    if (key === except) continue;
+    const field = copy((fields as Record<string, unknown>)[key], ancestors, maxDepth, freeze);
+    if (field === undefined) continue;
+    // An assignment would not keep a key such as "__proto__" as data.
+    if (key in Object.prototype) result = { ...result, [key]: field };
+    else result[key.toWellFormed()] = field;
+  }
+  return result;
 }
 
 /** Only for values that isolane made itself: a caller's values are never frozen. */

@@ -1,10 +1,5 @@
-import type { AgentError } from "../../core/error.ts";
-import { aModel } from "../../core/run/options.ts";
-import type { Middleware } from "../../core/types/agent.ts";
-import type { Context } from "../../core/types/context.ts";
-import type { AssistantMessage, Message } from "../../core/types/messages.ts";
-import type { ModelRequest } from "../../core/types/model.ts";
-import { aString, checkOptions } from "../../core/util/check.ts";
+import type { AgentError, AssistantMessage, Message, Middleware, ModelRequest } from "../../core/index.ts";
+import { checkOptions, rules, scopeOf } from "../../extension/index.ts";
 import { shrink } from "./shrink.ts";
 import type { CompactionOptions } from "./summary.ts";
 import { type Compacted, estimate, positionOf, tokensIn, view } from "./view.ts";
@@ -12,18 +7,21 @@ import { type Compacted, estimate, positionOf, tokensIn, view } from "./view.ts"
 const MAX_OVERFLOWS = 3;
 
 export function checkCompaction(options: unknown): void {
-  checkOptions("the compaction options", options, { model: aModel, instructions: aString });
+  checkOptions("the compaction options", options, { model: rules.model, instructions: rules.string });
 }
 
 /** The tokens that the provider counted for the last reply, and an estimate of what followed. */
-function reported(sent: readonly Message[]): number {
+function reportedSize(sent: readonly Message[]): number {
   const at = sent.findLastIndex((message) => message.role === "assistant" && message.usage);
-  const { usage } = (sent[at] ?? {}) as AssistantMessage;
-  return usage ? usage.input + usage.output + estimate(sent.slice(at + 1)) : 0;
+  const { usage, contextTokens } = (sent[at] ?? {}) as AssistantMessage;
+  if (!usage) return 0;
+  // The usage of a reply that took several requests is their sum, and not the size of any one.
+  const size = Number.isFinite(contextTokens) ? (contextTokens as number) : usage.input + usage.output;
+  return size + estimate(sent.slice(at + 1));
 }
 
 /** If the request is near the model's window, the estimated tokens of messages that there is room for. */
-function crowded(request: ModelRequest, current: Compacted | undefined): number | undefined {
+function roomIfNearWindow(request: ModelRequest, current: Compacted | undefined): number | undefined {
   const window = request.model.contextWindow;
   if (!window) return undefined;
   // Where instructions or one message fill the window, compacting again at each step would gain next to nothing.
@@ -33,16 +31,13 @@ function crowded(request: ModelRequest, current: Compacted | undefined): number 
   const room = window - Math.min(Math.max(window / 5, request.settings.maxOutputTokens ?? 0), window / 2);
   const estimated = estimate(sent);
   const fixed = tokensIn(`${request.instructions ?? ""}${JSON.stringify(request.tools)}`);
-  const size = Math.max(estimated + fixed, reported(sent));
+  const size = Math.max(estimated + fixed, reportedSize(sent));
   // Scaled by how far the estimate falls short of the real size.
   return size > room ? (room * estimated) / size : undefined;
 }
 
-/** Runs in which a summary has failed. They ask for another only after an overflow. */
-const unlucky = /* @__PURE__ */ new WeakSet<Context>();
-
 /** Sends the request in the room that there is: compacted near the model's window, and after an overflow. */
-export async function sendCompacted(
+async function sendCompacted(
   request: ModelRequest,
   next: (request: ModelRequest) => Promise<AssistantMessage>,
   earlier: Compacted | undefined,
@@ -50,16 +45,18 @@ export async function sendCompacted(
   options: CompactionOptions<never>,
 ): Promise<AssistantMessage> {
   let current = earlier;
+  // A run in which a summary has failed asks for another only after an overflow.
+  const run = scopeOf(request.context).state(sendCompacted, () => ({ summaryFailed: false }));
   const sent = (): readonly Message[] => view(request.messages, current);
   async function compactTo(limit: number, overflowed: boolean): Promise<boolean> {
     const { smaller, failed } = await shrink(request, current, { limit, overflowed }, options);
-    if (failed) unlucky.add(request.context);
+    if (failed) run.summaryFailed = true;
     if (smaller) await save(smaller);
     current = smaller ?? current;
     return smaller !== undefined;
   }
 
-  const limit = unlucky.has(request.context) ? undefined : crowded(request, current);
+  const limit = run.summaryFailed ? undefined : roomIfNearWindow(request, current);
   if (limit !== undefined) await compactTo(limit, false);
   for (let overflows = 0; ; overflows++) {
     try {
@@ -69,6 +66,22 @@ export async function sendCompacted(
       if (!(await compactTo(estimate(sent()) * 0.6, true))) throw error;
     }
   }
+}
+
+/** Where a session keeps its compactions. */
+export interface CompactionStore {
+  latest(): Compacted | undefined;
+  save(compacted: Compacted): Promise<void>;
+}
+
+/** With `false` it makes no compaction, and still applies the latest that was stored. */
+export function compactingMiddleware(store: CompactionStore, options: CompactionOptions<never> | false): Middleware {
+  return {
+    model(request, next) {
+      if (options) return sendCompacted(request, next, store.latest(), store.save, options);
+      return next({ ...request, messages: view(request.messages, store.latest()) });
+    },
+  };
 }
 
 /**

@@ -1,14 +1,13 @@
-import { linkOf } from "../../core/run/run.ts";
-import type { Message } from "../../core/types/messages.ts";
-import type { ModelRequest } from "../../core/types/model.ts";
+import type { AssistantMessage, Message, ModelRequest } from "../../core/index.ts";
+import { scopeOf } from "../../extension/index.ts";
 import { type CompactionOptions, summarise } from "./summary.ts";
 import { type Compacted, estimate, positionOf, tokensOf, view } from "./view.ts";
 
 const MAX_RECENT_TOKENS = 20_000;
 
 /** The request's messages that are in the history. One that a middleware has added may be gone by the next step. */
-function lasting({ messages, context }: ModelRequest): Message[] {
-  const ids = new Set(linkOf(context).run.messages.map(({ id }) => id));
+function messagesInHistory({ messages, context }: ModelRequest): Message[] {
+  const ids = new Set(scopeOf(context).messages.map(({ id }) => id));
   return messages.filter(({ id }) => ids.has(id));
 }
 
@@ -24,17 +23,28 @@ function recentFrom(messages: readonly Message[], tokens: number): number {
   return cut;
 }
 
+/** What a summary up to `cut` would add to the current one. Empty if that is only system messages, which always stay. */
+function oldMessages(messages: readonly Message[], current: Compacted | undefined, cut: number): Message[] {
+  const old = messages.slice(Math.max(positionOf(messages, current?.from), 0), cut);
+  return old.every(({ role }) => role === "system") ? [] : old;
+}
+
+interface Summarised {
+  readonly compacted: Compacted;
+  readonly reply: AssistantMessage;
+}
+
 async function withSummary(
   request: ModelRequest,
   messages: readonly Message[],
   current: Compacted | undefined,
   cut: number,
   options: CompactionOptions<never>,
-): Promise<Compacted | undefined> {
-  const old = messages.slice(Math.max(positionOf(messages, current?.from), 0), cut);
-  if (old.every(({ role }) => role === "system")) return undefined;
-  const summary = await summarise(request, current?.summary, old, options);
-  return { ...current, at: (messages.at(-1) as Message).id, summary, from: messages[cut]?.id };
+): Promise<Summarised | undefined> {
+  const old = oldMessages(messages, current, cut);
+  if (old.length === 0) return undefined;
+  const { summary, reply } = await summarise(request, current?.summary, old, options);
+  return { reply, compacted: { ...current, at: (messages.at(-1) as Message).id, summary, from: messages[cut]?.id } };
 }
 
 /**
@@ -47,7 +57,7 @@ export async function shrink(
   { limit, overflowed }: { readonly limit: number; readonly overflowed: boolean },
   options: CompactionOptions<never>,
 ): Promise<{ smaller?: Compacted; failed?: boolean }> {
-  const messages = lasting(request);
+  const messages = messagesInHistory(request);
   const at = messages.at(-1)?.id;
   if (at === undefined) return {};
   const size = (compacted: Compacted | undefined): number => estimate(view(messages, compacted));
@@ -56,7 +66,7 @@ export async function shrink(
   let next: Compacted = { ...current, at, shortened };
   let failed = false;
   try {
-    if (size(next) > limit / 2) next = (await withSummary(request, messages, next, cut, options)) ?? next;
+    if (size(next) > limit / 2) next = (await withSummary(request, messages, next, cut, options))?.compacted ?? next;
   } catch {
     request.signal.throwIfAborted();
     failed = true;
@@ -68,13 +78,21 @@ export async function shrink(
   return { smaller: helps ? next : undefined, failed };
 }
 
+function latestExchangeFrom(messages: readonly Message[]): number {
+  const lastInput = messages.findLastIndex(({ role }) => role === "user");
+  return Math.max(lastInput, recentFrom(messages, MAX_RECENT_TOKENS));
+}
+
+export function hasOldMessages(messages: readonly Message[], current: Compacted | undefined): boolean {
+  return oldMessages(messages, current, latestExchangeFrom(messages)).length > 0;
+}
+
 /** Summarises all but the latest exchange. `undefined` if there is nothing older. */
-export async function summariseOld(
+export function summariseOld(
   request: ModelRequest,
   current: Compacted | undefined,
   options: CompactionOptions<never>,
-): Promise<Compacted | undefined> {
-  const messages = lasting(request);
-  const lastInput = messages.findLastIndex(({ role }) => role === "user");
-  return withSummary(request, messages, current, Math.max(lastInput, recentFrom(messages, MAX_RECENT_TOKENS)), options);
+): Promise<Summarised | undefined> {
+  const messages = messagesInHistory(request);
+  return withSummary(request, messages, current, latestExchangeFrom(messages), options);
 }

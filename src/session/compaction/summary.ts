@@ -1,9 +1,14 @@
-import { AgentError } from "../../core/error.ts";
-import { readInput, textOf, toMessage } from "../../core/messages/read.ts";
-import { withRetries } from "../../core/run/attempt.ts";
-import type { Message, Part } from "../../core/types/messages.ts";
-import type { Model, ModelRequest } from "../../core/types/model.ts";
-import { noop } from "../../core/util/abort.ts";
+import {
+  AgentError,
+  type AssistantMessage,
+  type Message,
+  type Model,
+  type ModelRequest,
+  type Part,
+  textOf,
+  type Usage,
+} from "../../core/index.ts";
+import { addUsage, scopeOf, toMessage } from "../../extension/index.ts";
 import { charsIn, clip } from "./view.ts";
 
 export interface CompactionOptions<App = unknown> {
@@ -34,34 +39,33 @@ function line(message: Message): string {
     : `${message.role}: ${text}`;
 }
 
-/** Folds `messages` into the earlier summary, in as many requests as the model's window needs. Throws if one fails. */
+/**
+ * Folds `messages` into the earlier summary, in as many requests as the model's window needs. Throws if one fails.
+ * `reply` is the last one's, with the usage of them all.
+ */
 export async function summarise(
   request: ModelRequest,
   earlier: string | undefined,
   messages: readonly Message[],
   { model = request.model, instructions = INSTRUCTIONS }: CompactionOptions<never>,
-): Promise<string> {
+): Promise<{ summary: string; reply: AssistantMessage }> {
+  const { context, headers, signal } = request;
   let rest = messages
     .filter(({ role }) => role !== "system")
     .map(line)
     .join("\n\n");
   let room = Math.max(charsIn((model.contextWindow ?? Infinity) * 0.7), LEAST_ROOM);
   let summary = earlier ?? "";
+  let reply: AssistantMessage | undefined;
+  let usage: Usage | undefined;
   while (rest) {
     const piece = rest.slice(0, Math.max(room - summary.length, room / 2));
     const prompt = `${summary && `The summary so far:\n${summary}\n\n`}The conversation:\n${piece}`;
-    const asked = {
-      ...request,
-      model,
-      instructions,
-      messages: readInput(prompt),
-      tools: [],
-      settings: {},
-      output: undefined,
-    };
     try {
-      const reply = await withRetries(asked, noop);
-      summary = textOf(toMessage({ ...reply, role: "assistant" }, "The summary")).trim();
+      const asked = { model, instructions, headers, signal, messages: [{ role: "user", content: prompt } as const] };
+      reply = await scopeOf(context).callModel(asked);
+      if (reply.usage) usage = addUsage(usage, reply.usage);
+      summary = textOf(reply).trim();
       // Half a summary would lose the other half for good.
       if (!summary || (reply.finish ?? "stop") !== "stop") {
         throw new AgentError("provider", "The summary came back blank or unfinished, so nothing was compacted.");
@@ -72,5 +76,5 @@ export async function summarise(
       room = piece.length / 2;
     }
   }
-  return summary;
+  return { summary, reply: toMessage({ finish: "stop", ...reply, usage }) as AssistantMessage };
 }

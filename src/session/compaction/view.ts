@@ -1,6 +1,5 @@
-import { seal, textPart } from "../../core/messages/read.ts";
-import type { AssistantMessage, Message, Part } from "../../core/types/messages.ts";
-import { memo } from "../../core/util/memo.ts";
+import type { AssistantMessage, Message, Part } from "../../core/index.ts";
+import { memo, toMessage } from "../../extension/index.ts";
 
 /** How a conversation is sent in less room. Each field but `summary` is a message's id. */
 export type Compacted = {
@@ -26,20 +25,20 @@ export function clip(text: string, maxChars: number): string {
 
 const shorten = /* @__PURE__ */ memo((message: Message): Message => {
   const text = message.content.map((part) => (part.type === "text" ? part.text : "[file left out]")).join("");
-  return seal({ ...message, content: [textPart(clip(text, SHORT_RESULT_CHARS))] });
+  return toMessage({ ...message, content: clip(text, SHORT_RESULT_CHARS) });
 });
 
 /** Some models refuse their own thinking once what came before it has changed. The token count is out of date too. */
 const withoutThinking = /* @__PURE__ */ memo(({ usage: _, ...message }: AssistantMessage): Message => {
   const content = message.content.flatMap(({ native, ...part }): Part | [] =>
-    part.type === "reasoning" || part.type === "provider" ? [] : Object.freeze(part),
+    part.type === "reasoning" || part.type === "provider" ? [] : part,
   );
-  return seal({ ...message, content });
+  return toMessage({ ...message, content });
 });
 
 const summaryMessage = /* @__PURE__ */ memo(({ at, summary }: Compacted): Message => {
   const text = `A summary of the conversation so far, in place of its earlier messages:\n\n${summary}`;
-  return seal({ id: `${at}.summary`, role: "user", content: [textPart(text)] });
+  return toMessage({ id: `${at}.summary`, role: "user", content: text });
 });
 
 export function positionOf(messages: readonly Message[], id: string | undefined): number {

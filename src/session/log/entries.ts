@@ -1,28 +1,23 @@
-import { messageOf } from "../../core/error.ts";
-import { type ToolResult, toolResult } from "../../core/tools/tool.ts";
+import { toMessage } from "../../core/messages/read.ts";
+import type { CheckedAnswer } from "../../core/tools/answers.ts";
 import type { Failure, Limit, Status } from "../../core/types/events.ts";
-import type { Answer, Json, Message, Usage } from "../../core/types/messages.ts";
-import { aList, anObject, aString, assertValid, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
+import type { Json, Message, Usage } from "../../core/types/messages.ts";
+import { aCount, aList, anObject, aString, assertValid, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
+import { newId } from "../../core/util/id.ts";
 import type { Compacted } from "../compaction/view.ts";
-import { storedMessage } from "./stored-message.ts";
 
-/** Written on every entry, so that a log which a later release has added to is recognised wherever that begins. */
-export const FORMAT_VERSION = 1;
-
-/** An answer as JSON. With `rich`, `result` holds the `content` and `data` of a `toolResult`. */
-export type StoredAnswer = Answer & { readonly always?: boolean; readonly rich?: boolean };
-
-export function fromStored({ always: _, rich, ...answer }: StoredAnswer): Answer {
-  return rich && "result" in answer ? { ...answer, result: toolResult(answer.result as ToolResult) } : answer;
-}
+/** The highest format version that this release reads. */
+export const FORMAT_VERSION = 2;
 
 export interface RunEntry {
   readonly type: "run";
   readonly run: string;
   /** It carries on the run before it, which was cut off. */
   readonly recovers?: boolean;
-  readonly answers?: readonly StoredAnswer[];
-  /** Tools that are approved from here on. */
+  /** It goes on from a run that failed, was stopped or met a limit. */
+  readonly carriesOn?: boolean;
+  readonly answers?: readonly CheckedAnswer[];
+  /** The paths of tools that are approved from here on. */
   readonly allow?: readonly string[];
   /** Who sent the input or the answers. */
   readonly caller?: Json;
@@ -36,22 +31,83 @@ export interface EndEntry {
   readonly usage: Usage;
   readonly limit?: Limit;
   readonly error?: Failure;
+  /** It replaces the end before it: that run went on to fail in a clean-up. */
+  readonly corrects?: string;
+}
+
+export interface MessageEntry {
+  readonly type: "message";
+  readonly message: Message;
+  /** A pending result is stored without its children's messages, which have entries of their own. */
+  readonly withoutChildren?: boolean;
+  /** Whose work it is, in a fork, where no run says so. */
+  readonly caller?: Json;
+}
+
+export interface SteerEntry {
+  readonly type: "steer";
+  readonly message: Message;
+  /** Who sent it; `null` for a caller with no name. Without it, the host's own code did, and it joins any run. */
+  readonly caller?: Json;
+  /** The run that was going on. */
+  readonly run?: string;
+}
+
+/** What a conversation and a child run inside it both write. */
+export type ThreadEntry =
+  | MessageEntry
+  | { readonly type: "start"; readonly result: string; readonly resumable?: boolean }
+  | { readonly type: "rewind"; readonly to: string };
+
+export interface ChildEntry {
+  readonly type: "child";
+  /** The id of the result of the call that runs the child, a slash, and the child's number in that call. */
+  readonly child: string;
+  readonly entry: ThreadEntry;
 }
 
 /** The stored format, which docs/sessions-format.md describes. Every later release must read what this one writes. */
-export type LogEntry =
+export type LogEntry = (
   | RunEntry
   | EndEntry
-  | { readonly type: "message"; readonly message: Message }
-  | { readonly type: "start"; readonly result: string }
-  | { readonly type: "steer"; readonly message: Message }
+  | ThreadEntry
+  | ChildEntry
+  | SteerEntry
   | { readonly type: "stop"; readonly run: string }
-  | { readonly type: "rewind"; readonly to: string }
-  | { readonly type: "compact"; readonly compacted: Compacted };
+  | { readonly type: "compact"; readonly compacted: Compacted }
+) & {
+  /** The totals that have changed since the run's last entry: its own under "", and each child's under its `child`. */
+  readonly spent?: Readonly<Record<string, Usage>>;
+};
 
-export type Stamped = LogEntry & { readonly v: number; readonly id: string };
+export type StoredEntry = LogEntry & { readonly v: number; readonly id: string };
 
-const required: Record<LogEntry["type"], Rules> = {
+/** The lowest version that can express it, so that a log with nothing new in it opens on an older release too. */
+function versionOf(entry: LogEntry): number {
+  return entry.type === "child" || (entry.type === "message" && entry.withoutChildren) ? 2 : 1;
+}
+
+/** Gives an entry its version and its id, unless it has them. */
+export function stamp(entry: LogEntry): StoredEntry {
+  return { v: versionOf(entry), id: newId(), ...entry };
+}
+
+export function messageEntries(messages: readonly Message[]): MessageEntry[] {
+  return messages.map((message) => ({ type: "message", message }));
+}
+
+/** The entry as that of the child run with this key, or else of the conversation itself. */
+export function inThread(child: string | undefined, entry: ThreadEntry): LogEntry {
+  return child === undefined ? entry : { type: "child", child, entry };
+}
+
+/** The message that an entry adds to the conversation or to a child run, if it does. */
+export function messageIn(entry: LogEntry): Message | undefined {
+  if (entry.type === "child") return messageIn(entry.entry);
+  return entry.type === "message" ? entry.message : undefined;
+}
+
+const requiredFields: Record<LogEntry["type"], Rules> = {
   run: { run: aString },
   end: { status: oneOf("completed", "paused", "aborted", "limit", "refused", "failed"), usage: anObject },
   message: { message: anObject },
@@ -60,42 +116,52 @@ const required: Record<LogEntry["type"], Rules> = {
   stop: { run: aString },
   rewind: { to: aString },
   compact: { compacted: anObject },
+  child: { child: aString, entry: anObject },
 };
 
-const aVersion: Rule = ["a format version", (value) => value === FORMAT_VERSION];
-const aType = /* @__PURE__ */ oneOf(.../* @__PURE__ */ Object.keys(required));
+const aVersion: Rule = ["a format version", /* @__PURE__ */ aCount(1)[1]];
+const aType = /* @__PURE__ */ oneOf(.../* @__PURE__ */ Object.keys(requiredFields));
 
-/** The entry with its message frozen, or else the reason why it cannot be read. */
-export function readEntry(given: unknown): Stamped | string {
-  const entry = given as Stamped;
-  if (entry?.v > FORMAT_VERSION) {
-    return `was written in format version ${entry.v}, and this release reads up to ${FORMAT_VERSION}. Upgrade isolane.`;
+const aThreadType = /* @__PURE__ */ oneOf("message", "start", "rewind");
+
+/** Format 1 is closed, so a type that it lacks is damage. A later format may have gained one since this release. */
+export function isFromLaterRelease(given: unknown): boolean {
+  const { v, type } = Object(given) as StoredEntry;
+  return v > FORMAT_VERSION || (v > 1 && !Object.hasOwn(requiredFields, type));
+}
+
+/** The entry with its message frozen. It throws if the entry is damaged. */
+export function readEntry(given: unknown): StoredEntry {
+  const entry = given as StoredEntry;
+  assertValid("it", entry, anObject);
+  assertValid('"v"', entry.v, aVersion);
+  assertValid('"id"', entry.id, aString);
+  assertValid('"type"', entry.type, aType);
+  return readFields(entry);
+}
+
+function readFields<E extends LogEntry>(entry: E): E {
+  const rules = requiredFields[entry.type];
+  for (const key in rules) {
+    const rule = rules[key] as Rule;
+    const [, fits] = rule;
+    // Tested first, so that a sound entry does not pay for the words of an error.
+    if (!fits(entry[key as "type"])) assertValid(`"${key}"`, entry[key as "type"], rule);
   }
-  try {
-    assertValid("it", entry, anObject);
-    assertValid('"v"', entry.v, aVersion);
-    assertValid('"id"', entry.id, aString);
-    assertValid('"type"', entry.type, aType);
-    const rules = required[entry.type];
-    for (const key of Object.keys(rules)) {
-      const rule = rules[key] as Rule;
-      const [, fits] = rule;
-      // Tested first, so that a sound entry does not pay for the words of an error.
-      if (!fits(entry[key as "id"])) assertValid(`"${key}"`, entry[key as "id"], rule);
-    }
-    if (entry.type === "run") {
-      assertValid('"allow"', entry.allow ?? [], aList);
-      assertValid('"answers"', entry.answers ?? [], aList);
-      for (const answer of entry.answers ?? []) assertValid("an answer's callId", answer?.callId, aString);
-    }
-    if (entry.type === "compact") {
-      const { at, summary = "", from = "", shortened = "" } = entry.compacted;
-      for (const field of [at, summary, from, shortened]) assertValid('each field of "compacted"', field, aString);
-    }
-    if (!("message" in entry)) return entry;
-    assertValid('"message.id"', entry.message.id, aString);
-    return { ...entry, message: storedMessage(entry.message) };
-  } catch (error) {
-    return `is damaged: ${messageOf(error)}`;
+  if (entry.type === "child") {
+    assertValid('"entry.type"', entry.entry.type, aThreadType);
+    return { ...entry, entry: readFields(entry.entry) };
   }
+  if (entry.type === "run") {
+    assertValid('"allow"', entry.allow ?? [], aList);
+    assertValid('"answers"', entry.answers ?? [], aList);
+    for (const answer of entry.answers ?? []) assertValid("an answer's callId", answer?.callId, aString);
+  }
+  if (entry.type === "compact") {
+    const { at, summary = "", from = "", shortened = "" } = entry.compacted;
+    for (const field of [at, summary, from, shortened]) assertValid('each field of "compacted"', field, aString);
+  }
+  if (entry.type !== "message" && entry.type !== "steer") return entry;
+  assertValid('"message.id"', entry.message.id, aString);
+  return { ...entry, message: toMessage(entry.message) };
 }

@@ -1,44 +1,60 @@
 import { repair } from "../../core/messages/repair.ts";
-import { answersTo, lastTurn, type Pause, pauseOf, pendingOf, toolMessage } from "../../core/messages/results.ts";
+import { lastTurn, type Pause, pauseOf, pendingOf, savedFields, toolMessage } from "../../core/messages/results.ts";
 import type { Options } from "../../core/run/options.ts";
-import { cutOff } from "../../core/tools/call.ts";
-import type { Message, Pending, ToolCall, ToolMessage } from "../../core/types/messages.ts";
-import { deepFreeze } from "../../core/util/json.ts";
-import { fromStored, type StoredAnswer } from "./entries.ts";
-import { openRunOf, type State } from "./state.ts";
+import { answersTo, type CheckedAnswer } from "../../core/tools/answers.ts";
+import { createJob, cutOffResult } from "../../core/tools/job.ts";
+import type { Json, Message, Pending, ToolCall, ToolMessage } from "../../core/types/messages.ts";
+import type { State } from "./state.ts";
+import { childKey, isPending, messageWithId, type Thread } from "./thread.ts";
 
-/** A call of the last turn that the last run owes a result. */
-interface Owed {
-  readonly call: ToolCall;
+/** A call of a thread's last reply that has no final result. */
+interface OpenCall {
   readonly id: string;
+  readonly call: ToolCall;
+  /** Where it has got to, with its children's messages. */
   readonly pause: Pause;
-  /** Those that are stored for it, or for a call inside it. */
-  readonly answers: readonly StoredAnswer[];
-  /** Its pending message, if it had paused and has been answered. */
-  readonly paused?: ToolMessage;
+  /** Its pending result, if it has one. */
+  readonly stored: ToolMessage | undefined;
 }
 
-function withOwed(state: State, fill: (owed: Owed) => ToolMessage): Message[] {
-  const messages = repair(state.messages);
+/** The thread as a valid history, in which `resultFor` gives the result of each call that has no final one. */
+function historyOf(state: State, thread: Thread, resultFor: (open: OpenCall) => ToolMessage): Message[] {
+  const messages = repair(thread.messages);
   const turn = lastTurn(messages);
-  const { started, answers = [] } = openRunOf(state) ?? {};
   turn?.results.forEach((result, index) => {
+    const { id } = result;
+    const stored = thread.positions.has(id) ? result : undefined;
+    if (stored && stored.status !== "pending") return;
     const call = turn.calls[index] as ToolCall;
-    const stored = state.positions.has(result.id);
-    if (stored && result.status !== "pending") return;
-    const pause: Pause = stored ? pauseOf(result, call) : { pending: [] };
-    const own = answersTo(pause, answers);
-    const began = started?.has(result.id) ?? false;
-    if (stored && own.length === 0 && !began) return;
-    messages[turn.at + 1 + index] = fill({
-      call,
-      id: result.id,
-      pause: { ...pause, started: began },
-      answers: own,
-      paused: stored ? result : undefined,
-    });
+    const started = thread.calls.get(id)?.started;
+    const children = childThreads(state, id).map((child) => Object.freeze(resumableHistory(state, child)));
+    const pause = {
+      ...(stored ? pauseOf(stored, call) : { pending: [] }),
+      ...(started && { started }),
+      ...(children.length > 0 && savedFields(children)),
+    };
+    messages[turn.at + 1 + index] = resultFor({ id, call, pause, stored });
   });
   return messages;
+}
+
+/** The threads of a call's children. Each begins with an entry, in the order in which they start, so none is missing. */
+export function childThreads({ children }: State, resultId: string): Thread[] {
+  const threads: Thread[] = [];
+  for (let index = 0; children.has(childKey(resultId, index)); index++) {
+    threads.push(children.get(childKey(resultId, index)) as Thread);
+  }
+  return threads;
+}
+
+function pendingResult({ id, call, pause, stored }: OpenCall): ToolMessage {
+  if (stored && !pause.started && !pause.saved) return stored;
+  return toolMessage(id, call, "pending", stored?.content, { ...stored, state: Object.freeze(pause) as Json });
+}
+
+/** The conversation for a run that takes over: each call that is owed a result is ready for the pool. */
+export function resumableHistory(state: State, thread: Thread = state): Message[] {
+  return historyOf(state, thread, pendingResult);
 }
 
 /**
@@ -46,16 +62,11 @@ function withOwed(state: State, fill: (owed: Owed) => ToolMessage): Message[] {
  * gets what the pool gives it on a stop, so the model is told the same whether its run was stopped or died.
  */
 export function closedHistory(state: State, options: Options): Message[] {
-  return withOwed(state, ({ call, id, pause, answers, paused }) =>
-    cutOff({ id, call, messages: [], pause, answers: answers.map(fromStored), edited: paused?.input }, options),
-  );
-}
-
-/** The conversation for a run that takes over: each call that is owed a result is ready for the pool. */
-export function resumableHistory(state: State): Message[] {
-  return withOwed(state, ({ call, id, pause, paused }) => {
-    if (paused && !pause.started) return paused;
-    return toolMessage(id, call, "pending", undefined, { ...paused, state: deepFreeze(pause) });
+  return historyOf(state, state, (open) => {
+    const { id, call, pause, stored } = open;
+    const answers: CheckedAnswer[] = answersTo(pause, state.answers);
+    if (pause.pending.length > 0 && answers.length === 0 && !pause.started) return pendingResult(open);
+    return cutOffResult(createJob(id, call, [], { pause, answers, input: stored?.input }), options);
   });
 }
 
@@ -67,16 +78,17 @@ export function settledHistory(state: State): Message[] {
 /** Those of `messages` that the log lacks, or holds only as pending. */
 export function unstored(state: State, messages: readonly Message[]): Message[] {
   return messages.filter((message) => {
-    const stored = state.messages[state.positions.get(message.id) ?? -1];
-    return (
-      !stored ||
-      (stored.role === "tool" && stored.status === "pending" && (message as ToolMessage).status !== "pending")
-    );
+    const stored = messageWithId(state, message.id);
+    return !stored || (isPending(stored) && !isPending(message));
   });
+}
+
+/** The results that the open run owes, as they are if it goes no further. */
+export function owedResults(state: State, options: Options): Message[] {
+  return unstored(state, closedHistory(state, options));
 }
 
 /** What waits for an answer, and has none stored. */
 export function waiting(state: State): Pending[] {
-  const answers = openRunOf(state)?.answers ?? [];
-  return pendingOf(repair(state.messages)).filter(({ call }) => !answers.some(({ callId }) => callId === call.id));
+  return pendingOf(repair(state.messages)).filter(({ call }) => !state.answers.has(call.id));
 }

@@ -1,126 +1,131 @@
 import { AgentError, messageOf } from "../../core/error.ts";
 import type { Entry, Store } from "../../core/types/store.ts";
 import { noop } from "../../core/util/abort.ts";
-import { newId } from "../../core/util/id.ts";
-import { FORMAT_VERSION, type LogEntry, readEntry, type Stamped } from "./entries.ts";
+import { isFromLaterRelease, type LogEntry, readEntry, type StoredEntry, stamp } from "./entries.ts";
 import { apply, emptyState, type State } from "./state.ts";
-
-/** One operation's view of a session's log. It is never shared between requests, as workerd forbids sharing promises. */
-export interface Log {
-  readonly store: Store;
-  readonly id: string;
-  readonly state: State;
-  has(entry: Stamped): boolean;
-  /** Reads what has been appended since the last look. */
-  sync(): Promise<void>;
-  /** Whether the entries that have been read are gone from the store. */
-  deleted(): Promise<boolean>;
-  /**
-   * Appends what `decide` gives for the current state. If another writer gets in first, it reads on and asks again, so
-   * an entry is only ever written on top of the state that it was decided for.
-   */
-  commit(decide: (state: State) => readonly (LogEntry | Stamped)[]): Promise<void>;
-}
-
-export function stamp(entry: LogEntry | Stamped): Stamped {
-  return { v: FORMAT_VERSION, id: newId(), ...entry };
-}
 
 export function conflict(id: string, reason: string): AgentError {
   return new AgentError("conflict", `Session ${JSON.stringify(id)} ${reason}`);
 }
 
-export function openLog(store: Store, id: string): Log {
-  const name = `session ${JSON.stringify(id)}`;
-  const state = emptyState();
+/** Gives the entries to append to a state, or none. */
+export type Decide = (state: State) => readonly LogEntry[];
+
+/** One operation's view of a session's log. It is never shared between requests, as workerd forbids sharing promises. */
+export class Log {
+  readonly id: string;
+  readonly state: State = emptyState();
+  readonly #store: Store;
   /** The entries' ids. An append that threw may still have landed, and these tell. */
-  const ids: string[] = [];
-  const indexed = new Set<string>();
-  let upTo = 0;
-  let queue: Promise<unknown> = Promise.resolve();
+  readonly #entryIds: string[] = [];
+  /** The same as a set, filled on demand, since an operation that only reads never asks. */
+  readonly #index = new Set<string>();
+  #indexed = 0;
+  #queue: Promise<unknown> = Promise.resolve();
   /** A read that waits for its turn serves all who ask meanwhile, so polls do not pile up behind a slow store. */
-  let nextRead: Promise<void> | undefined;
+  #nextRead: Promise<void> | undefined;
 
-  /** Indexes on demand, since an operation that only reads never asks. */
-  function seen(entryId: string): boolean {
-    for (; upTo < ids.length; upTo++) indexed.add(ids[upTo] as string);
-    return indexed.has(entryId);
+  constructor(store: Store, id: string) {
+    this.#store = store;
+    this.id = id;
   }
 
-  function inTurn(work: () => Promise<void>): Promise<void> {
-    const done = queue.then(work);
-    queue = done.catch(noop);
-    return done;
+  has(entryId: string): boolean {
+    for (; this.#indexed < this.#entryIds.length; this.#indexed++)
+      this.#index.add(this.#entryIds[this.#indexed] as string);
+    return this.#index.has(entryId);
   }
 
-  function storeError(doing: string, cause: unknown): AgentError {
-    if (cause instanceof AgentError) return cause;
-    return new AgentError("store", `The store failed while ${doing} ${name}: ${messageOf(cause)}`, {
-      cause,
-      retryable: true,
+  /** Reads what has been appended since the last look. */
+  sync(): Promise<void> {
+    this.#nextRead ??= this.#inTurn(() => {
+      this.#nextRead = undefined;
+      return this.#readNew();
+    });
+    return this.#nextRead;
+  }
+
+  /** Whether the entries that have been read are gone from the store. */
+  async isDeleted(): Promise<boolean> {
+    if (this.#entryIds.length === 0) return false;
+    const [last] = await this.#read(this.#entryIds.length - 1);
+    return !this.has(last?.id as string);
+  }
+
+  /**
+   * Appends what `decide` gives for the current state. If another writer gets in first, it reads on and asks again, so
+   * an entry is only ever written on top of the state that it was decided for.
+   */
+  commit(decide: Decide): Promise<void> {
+    return this.#inTurn(async () => {
+      for (let done = false; !done; ) {
+        const entries = decide(this.state)
+          .map(stamp)
+          .filter(({ id }) => !this.has(id));
+        done = entries.length === 0 || (await this.#tryAppend(entries));
+      }
     });
   }
 
-  function take(entry: Stamped | string): void {
+  /** False if another writer got in first. */
+  async #tryAppend(entries: readonly StoredEntry[]): Promise<boolean> {
+    const at = this.#entryIds.length;
+    const landed = (): boolean => this.has((entries[0] as StoredEntry).id);
     try {
-      if (typeof entry === "string") throw entry;
-      apply(state, entry);
-      ids.push(entry.id);
-    } catch (fault) {
-      const reason = typeof fault === "string" ? fault : `is damaged: ${messageOf(fault)}.`;
-      throw new AgentError("store", `Entry ${ids.length} of ${name} ${reason}`);
-    }
-  }
-
-  async function read(): Promise<void> {
-    try {
-      for (const entry of await store.read(id, ids.length)) take(readEntry(entry));
-    } catch (error) {
-      throw storeError("reading", error);
-    }
-  }
-
-  async function commit(decide: Parameters<Log["commit"]>[0]): Promise<void> {
-    while (true) {
-      const entries = decide(state)
-        .map(stamp)
-        .filter((entry) => !seen(entry.id));
-      const [first] = entries;
-      if (!first) return;
-      const at = ids.length;
-      try {
-        // Through JSON, so that every store is given the same plain data.
-        if (await store.append(id, at, JSON.parse(JSON.stringify(entries)) as Entry[])) return entries.forEach(take);
-      } catch (error) {
-        await read().catch(noop);
-        if (seen(first.id)) return;
-        throw storeError("writing to", error);
+      // Through JSON, so that every store is given the same plain data.
+      if (await this.#store.append(this.id, at, JSON.parse(JSON.stringify(entries)) as Entry[])) {
+        for (const entry of entries) this.#take(entry);
+        return true;
       }
-      await read();
-      if (seen(first.id)) return;
-      if (ids.length === at) throw conflict(id, "was deleted while it was in use.");
+    } catch (error) {
+      await this.#readNew().catch(noop);
+      if (landed()) return true;
+      throw this.#storeError("writing to", error);
+    }
+    await this.#readNew();
+    if (this.#entryIds.length === at) throw conflict(this.id, "was deleted while it was in use.");
+    return landed();
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(noop);
+    return done;
+  }
+
+  async #read(from: number): Promise<readonly Entry[]> {
+    try {
+      return [...(await this.#store.read(this.id, from))];
+    } catch (error) {
+      throw this.#storeError("reading", error);
     }
   }
 
-  return {
-    store,
-    id,
-    state,
-    has: (entry) => seen(entry.id),
-    sync() {
-      nextRead ??= inTurn(() => {
-        nextRead = undefined;
-        return read();
-      });
-      return nextRead;
-    },
-    async deleted() {
-      if (ids.length === 0) return false;
-      const [last] = await store
-        .read(id, ids.length - 1)
-        .catch((error) => Promise.reject(storeError("reading", error)));
-      return !seen(last?.id as string);
-    },
-    commit: (decide) => inTurn(() => commit(decide)),
-  };
+  async #readNew(): Promise<void> {
+    for (const entry of await this.#read(this.#entryIds.length)) {
+      if (isFromLaterRelease(entry)) {
+        throw this.#unreadable(`was written in format version ${entry.v}, by a later release. Upgrade isolane.`);
+      }
+      try {
+        this.#take(readEntry(entry));
+      } catch (error) {
+        throw this.#unreadable(`is damaged: ${messageOf(error).replace(/\.?$/, ".")}`);
+      }
+    }
+  }
+
+  #take(entry: StoredEntry): void {
+    apply(this.state, entry);
+    this.#entryIds.push(entry.id);
+  }
+
+  #unreadable(reason: string): AgentError {
+    return new AgentError("store", `Entry ${this.#entryIds.length} of session ${JSON.stringify(this.id)} ${reason}`);
+  }
+
+  #storeError(doing: string, cause: unknown): AgentError {
+    if (cause instanceof AgentError) return cause;
+    const message = `The store failed while ${doing} session ${JSON.stringify(this.id)}: ${messageOf(cause)}`;
+    return new AgentError("store", message, { cause, retryable: true });
+  }
 }

@@ -1,7 +1,21 @@
-import type { Pause } from "../../core/messages/results.ts";
-import type { Json, Message } from "../../core/types/messages.ts";
+import { toMessages } from "../../core/messages/read.ts";
+import { childrenOf, type Pause } from "../../core/messages/results.ts";
+import type { Spent } from "../../core/run/journal.ts";
+import { addUsage, soundUsage } from "../../core/run/usage.ts";
+import type { CheckedAnswer } from "../../core/tools/answers.ts";
+import type { Json, Message, ToolMessage, Usage } from "../../core/types/messages.ts";
 import type { Compacted } from "../compaction/view.ts";
-import type { EndEntry, LogEntry, RunEntry, StoredAnswer } from "./entries.ts";
+import type { ChildEntry, EndEntry, LogEntry, MessageEntry, RunEntry, SteerEntry } from "./entries.ts";
+import {
+  childKey,
+  cutThread,
+  emptyThread,
+  isPending,
+  markStarted,
+  messageWithId,
+  putMessage,
+  type Thread,
+} from "./thread.ts";
 
 /** One run, as the log tells it. */
 export interface RunRecord {
@@ -9,20 +23,18 @@ export interface RunRecord {
   /** The first run of its work: itself, unless it is a recovery. */
   readonly origin: string;
   readonly key: string | undefined;
-  /** Who began the work that this run does. A resumed or recovered run has that of the run that it goes on from. */
+  /** Who began the work that this run does. A run with no input has the caller of the work that it goes on from. */
   readonly caller: Json | undefined;
   /** Where its messages begin in the conversation. */
   readonly from: number;
+  /** Its work was begun by input, and not by answers or `carryOn`. */
+  readonly hasInput: boolean;
   /** How many times its work has been recovered. */
   readonly recoveries: number;
   /** Its messages, in the order in which they settled. */
   readonly settled: Message[];
-  /** Results whose tool has started and not settled. */
-  started?: Set<string>;
-  /** Stored, and not yet turned into a result. */
-  answers: readonly StoredAnswer[];
-  /** Every answer that its work was given, as JSON. */
-  readonly given: readonly string[];
+  /** Every answer that its work was given. */
+  readonly given: readonly CheckedAnswer[];
   stopped: boolean;
   end?: EndEntry;
   /** The run that took over before it ended. */
@@ -30,31 +42,39 @@ export interface RunRecord {
 }
 
 /** All that a log says. Any process that reads the same entries arrives at the same state. */
-export interface State {
-  /** Results lie in the order in which they settled; `repair` puts them in the model's. */
-  readonly messages: Message[];
-  readonly positions: Map<string, number>;
+export interface State extends Thread {
+  /** For each message, the caller whose work added it. */
+  readonly callers: (Json | undefined)[];
+  /** The threads of the child runs under the last reply, at any depth. */
+  readonly children: Map<string, Thread>;
   readonly runs: Map<string, RunRecord>;
   /** The only run that may write. */
   last: RunRecord | undefined;
-  /** The caller of the last run that stored a message. One whose input was refused does not count. */
-  author: Json | undefined;
-  steers: readonly Message[];
+  /** What the last run's work has used: in all under "", and each child under its key. */
+  readonly spent: Map<string, Spent>;
+  /** The open run's answers that have not been turned into a result yet, by call id. */
+  readonly answers: Map<string, CheckedAnswer>;
+  /** Every answer since the last reply, by call id. */
+  readonly turnAnswers: Map<string, CheckedAnswer>;
+  steers: readonly SteerEntry[];
   /** The ids of all calls that have ever waited for an answer. */
-  readonly asked: Set<string>;
+  readonly everWaited: Set<string>;
   readonly allowed: Set<string>;
   compactions: readonly Compacted[];
 }
 
 export function emptyState(): State {
   return {
-    messages: [],
-    positions: new Map(),
+    ...emptyThread(),
+    callers: [],
+    children: new Map(),
     runs: new Map(),
     last: undefined,
-    author: undefined,
+    spent: new Map(),
+    answers: new Map(),
+    turnAnswers: new Map(),
     steers: [],
-    asked: new Set(),
+    everWaited: new Set(),
     allowed: new Set(),
     compactions: [],
   };
@@ -69,74 +89,153 @@ export function openRunOf({ last }: State): RunRecord | undefined {
   return last?.end ? undefined : last;
 }
 
-export function apply(state: State, entry: LogEntry): void {
-  const open = openRunOf(state);
-  if (entry.type === "run") beginRun(state, entry);
-  else if (entry.type === "message") settle(state, entry.message);
-  else if (open && entry.type === "start") open.started = (open.started ?? new Set<string>()).add(entry.result);
-  else if (entry.type === "steer") state.steers = [...state.steers, entry.message];
-  else if (entry.type === "compact") state.compactions = [...state.compactions, entry.compacted];
-  else if (entry.type === "rewind") rewind(state, entry.to);
-  else if (open && entry.type === "end") open.end = entry;
-  else if (open && entry.type === "stop") open.stopped ||= entry.run === open.id;
+/** Whether the message is in the conversation, or waits to join it. */
+export function hasMessage({ positions, steers }: State, id: string): boolean {
+  return positions.has(id) || steers.some(({ message }) => message.id === id);
 }
 
-/** Most runs have no answers, and a long log has thousands of runs. */
-const NONE: readonly never[] = [];
-const joined = <T>(first: readonly T[] = NONE, second?: readonly T[]): readonly T[] =>
-  second ? [...first, ...second] : first;
+export function runWithKey({ runs }: State, key: string | undefined): string | undefined {
+  if (key !== undefined) for (const run of runs.values()) if (run.key === key) return run.id;
+  return undefined;
+}
 
-function beginRun(state: State, { run: id, recovers, answers, allow = [], caller, key }: RunEntry): void {
+export function apply(state: State, entry: LogEntry): void {
+  const open = openRunOf(state);
+  switch (entry.type) {
+    case "run":
+      beginRun(state, entry);
+      break;
+    case "message":
+      addMessage(state, entry);
+      break;
+    case "start":
+      if (open) markStarted(state, entry.result, entry.resumable);
+      break;
+    case "child":
+      applyToChild(state, entry);
+      break;
+    case "steer":
+      if (!hasMessage(state, entry.message.id)) state.steers = [...state.steers, entry];
+      break;
+    case "compact":
+      state.compactions = [...state.compactions, entry.compacted];
+      break;
+    case "rewind":
+      rewind(state, entry.to);
+      break;
+    case "end":
+      if (state.last && (open || entry.corrects === state.last.id)) state.last.end = entry;
+      clear(state.answers);
+      break;
+    case "stop":
+      if (open?.id === entry.run) open.stopped = true;
+  }
+  for (const key in entry.spent) {
+    state.spent.set(key, { steps: state.spent.get(key)?.steps ?? 0, usage: soundUsage(entry.spent[key]) });
+  }
+}
+
+/** Clearing allocates, and most of these maps are empty at most of a long log's entries. */
+function clear(map: Map<string, unknown>): void {
+  if (map.size > 0) map.clear();
+}
+
+const NO_ANSWERS: readonly CheckedAnswer[] = [];
+
+function beginRun(state: State, { run: id, recovers, answers, allow, caller, key }: RunEntry): void {
   const open = openRunOf(state);
   const cutOff = recovers ? open : undefined;
+  const inherited = cutOff?.given ?? NO_ANSWERS;
+  // Answers go on from the last message, whoever has begun a run since and stored nothing.
+  const ownCaller = answers ? state.callers.at(-1) : caller;
   const run: RunRecord = {
     id,
     origin: cutOff?.origin ?? id,
     key,
-    caller: recovers || answers ? state.author : caller,
+    caller: cutOff && !answers ? cutOff.caller : ownCaller,
     from: cutOff?.from ?? state.messages.length,
+    hasInput: (cutOff?.hasInput ?? true) && !answers,
     recoveries: cutOff ? cutOff.recoveries + 1 : 0,
     settled: [],
-    started: cutOff?.started && new Set(cutOff.started),
-    answers: joined(cutOff?.answers, answers),
-    given: joined(
-      cutOff?.given,
-      answers?.map((answer) => JSON.stringify(answer)),
-    ),
+    given: answers ? [...inherited, ...answers] : inherited,
     stopped: cutOff?.stopped ?? false,
   };
   if (open) open.next = run;
   state.runs.set(id, run);
   state.last = run;
-  for (const name of allow) state.allowed.add(name);
+  if (!cutOff) {
+    clear(state.answers);
+    clear(state.spent);
+  }
+  for (const answer of answers ?? NO_ANSWERS) {
+    state.answers.set(answer.callId, answer);
+    state.turnAnswers.set(answer.callId, answer);
+  }
+  for (const name of allow ?? []) state.allowed.add(name);
 }
 
-function settle(state: State, message: Message): void {
-  const at = state.positions.get(message.id) ?? state.messages.length;
-  const earlier = state.messages[at];
-  state.messages[at] = message;
-  state.positions.set(message.id, at);
-  if (state.steers.length > 0) state.steers = state.steers.filter(({ id }) => id !== message.id);
-  for (const callId of awaitedBy(message)) state.asked.add(callId);
-  const run = state.last;
-  if (!run) return;
-  state.author = run.caller;
-  run.settled.push(message);
-  run.started?.delete(message.id);
-  if (earlier) run.answers = run.answers.filter(({ callId }) => !awaitedBy(earlier).includes(callId));
+function addMessage(state: State, entry: MessageEntry): void {
+  const { message } = entry;
+  const earlier = messageWithId(state, message.id);
+  if (!earlier) state.callers.push(entry.caller ?? state.last?.caller);
+  if (!earlier && message.role === "assistant") {
+    clear(state.children);
+    clear(state.turnAnswers);
+    countStep(state, "", message.usage);
+  }
+  putMessage(state, message);
+  state.last?.settled.push(message);
+  if (state.steers.length > 0) state.steers = state.steers.filter((steer) => steer.message.id !== message.id);
+  if (isPending(earlier)) for (const callId of awaitedBy(earlier)) state.answers.delete(callId);
+  if (!isPending(message)) return;
+  for (const callId of awaitedBy(message)) state.everWaited.add(callId);
+  if (!entry.withoutChildren) addInlineChildren(state, message);
 }
 
-function awaitedBy(message: Message): string[] {
-  if (message.role !== "tool" || message.status !== "pending") return [];
-  return (message.state as Pause | undefined)?.pending?.map(({ call }) => call.id) ?? [message.callId];
+function applyToChild(state: State, { child, entry }: ChildEntry): void {
+  const thread = state.children.get(child) ?? emptyThread();
+  state.children.set(child, thread);
+  if (entry.type === "start") markStarted(thread, entry.result, entry.resumable);
+  else if (entry.type === "rewind") cutThread(thread, entry.to);
+  else {
+    const { message } = entry;
+    if (message.role === "assistant" && !thread.positions.has(message.id)) countStep(state, child, message.usage);
+    putMessage(thread, message);
+    if (isPending(message) && !entry.withoutChildren) addInlineChildren(state, message);
+  }
+}
+
+/** The entry's own `spent`, if it has one, then replaces this sum with one that has failed tries and children in it. */
+function countStep({ spent }: State, key: string, usage: Usage | undefined): void {
+  const before = spent.get(key);
+  spent.set(key, {
+    steps: (before?.steps ?? 0) + 1,
+    usage: addUsage(before?.usage, soundUsage(usage) ?? { input: 0, output: 0 }),
+  });
+}
+
+/** Format 1 keeps a paused child's messages inside the pending result. */
+function addInlineChildren(state: State, result: ToolMessage): void {
+  childrenOf((result.state ?? {}) as Pause).forEach((saved, index) => {
+    const thread = emptyThread();
+    state.children.set(childKey(result.id, index), thread);
+    for (const message of toMessages(saved, "state.saved")) {
+      putMessage(thread, message);
+      if (isPending(message)) addInlineChildren(state, message);
+    }
+  });
+}
+
+function awaitedBy(result: ToolMessage): string[] {
+  return (result.state as Pause | undefined)?.pending?.map(({ call }) => call.id) ?? [result.callId];
 }
 
 function rewind(state: State, to: string): void {
-  const at = state.positions.get(to);
-  if (at === undefined) throw new Error(`it rewinds to "${to}", which is not in the conversation`);
-  for (const { id } of state.messages.splice(at)) state.positions.delete(id);
+  cutThread(state, to);
+  state.callers.length = state.messages.length;
   state.compactions = state.compactions.filter((compacted) => state.positions.has(compacted.at));
   // Input that still waits was said after the message, and goes with it.
   state.steers = [];
   state.last = undefined;
+  for (const map of [state.children, state.answers, state.turnAnswers]) clear(map);
 }

@@ -1,5 +1,5 @@
 import type { Store } from "../../core/types/store.ts";
-import { mailbox } from "./mailbox.ts";
+import { mailbox } from "../coordinator/mailbox.ts";
 
 export type Lock = NonNullable<Store["lock"]>;
 

@@ -1,7 +1,7 @@
 import type { Entry, Store } from "../../core/types/store.ts";
+import { mailbox } from "../coordinator/mailbox.ts";
 import { checkAppend, checkCount, checkId, checkPage } from "./arguments.ts";
 import { localLock } from "./local-lock.ts";
-import { mailbox } from "./mailbox.ts";
 
 /** For parsed JSON. Unlike parsing it again, this shares the strings, which are most of a log's bytes. */
 function copyOf<T>(value: T): T {

@@ -1,17 +1,17 @@
-import { failureOf } from "../../core/error.ts";
-import type { Event } from "../../core/types/events.ts";
-import { noop, onAbort } from "../../core/util/abort.ts";
-import { waiting } from "../log/history.ts";
-import { conflict, type Log, openLog } from "../log/log.ts";
-import type { RunRecord } from "../log/state.ts";
-import { mailbox } from "../stores/mailbox.ts";
-import { END, fromFeed, fromLog, idOf, START, startOf } from "./cursor.ts";
-import { type Feed, feedOf } from "./feed.ts";
-import { deletionCheck, type Place, watch } from "./place.ts";
-import { endOf } from "./result.ts";
+import { failureOf } from "../core/error.ts";
+import type { Event } from "../core/types/events.ts";
+import { noop, onAbort } from "../core/util/abort.ts";
+import type { SessionConfig } from "./config.ts";
+import { deletionCheck } from "./coordinator/coordinator.ts";
+import type { EventBuffer } from "./coordinator/event-buffers.ts";
+import { END, fromBuffer, fromLog, idOf, START, startOf } from "./cursor.ts";
+import { endEntry } from "./journal/results.ts";
+import { waiting } from "./log/history.ts";
+import { conflict, type Log } from "./log/log.ts";
+import type { RunRecord } from "./log/state.ts";
 
 /** An event with the id from which a follower can go on. */
-export interface Sent {
+export interface SentEvent {
   readonly id: string;
   readonly event: Event;
 }
@@ -29,26 +29,26 @@ export interface FollowOptions {
  * message, from the log. It goes on into a recovery of that run. Nothing is buffered for a follower that is slow.
  */
 export async function* follow(
-  place: Place,
+  config: SessionConfig,
   { run: wanted, after, signal }: FollowOptions,
-): AsyncGenerator<Sent[], void, undefined> {
-  const log = openLog(place.store, place.id);
-  const news = listen(place, log, signal);
+): AsyncGenerator<SentEvent[], void, undefined> {
+  const log = config.coordinator.openLog(config.id);
+  const watcher = watchForFollower(config, log, signal);
   try {
     await log.sync();
     const first = wanted === undefined ? log.state.last : log.state.runs.get(wanted);
     if (!first) return;
     let [run, cursor] = startOf(log.state, first, after);
-    let feed: Feed | undefined;
+    let buffer: EventBuffer | undefined;
     while (!signal?.aborted) {
       const recovery = run.next?.origin === run.origin ? run.next : undefined;
       if (cursor === END && !recovery) return;
-      // Held on to, since a deletion may drop a feed before its end has been read.
-      feed = recovery ? undefined : (feedOf(run.id) ?? feed);
-      const end = recovery ? undefined : endIn(log, run, news.gone(run));
-      let batch = feed ? fromFeed(feed, cursor) : [];
-      // A feed whose run died here has no end of its own.
-      if (batch.length === 0 && (end || !feed)) batch = fromLog(run, cursor, end);
+      // Held on to, since a deletion may drop a buffer before its end has been read.
+      buffer = recovery ? undefined : (config.coordinator.events.get(run.id) ?? buffer);
+      const end = recovery ? undefined : endIn(log, run, watcher.willNeverEnd(run));
+      let batch = buffer ? fromBuffer(buffer, cursor) : [];
+      // A buffer whose run died here has no end of its own.
+      if (batch.length === 0 && (end || !buffer)) batch = fromLog(run, cursor, end);
       const last = batch.at(-1);
       if (last) {
         cursor = last;
@@ -56,15 +56,15 @@ export async function* follow(
         if (last.event.type === "end") return;
       } else if (recovery) {
         [run, cursor] = [recovery, START];
-        const error = failureOf(conflict(place.id, "was cut off, and is being recovered."));
+        const error = failureOf(conflict(config.id, "was cut off, and is being recovered."));
         const event: Event = { type: "retry", error, delayMs: 0 };
         yield [{ id: idOf(run, { ...START, event }), event }];
       } else {
-        await news.next(feed);
+        await watcher.next(buffer);
       }
     }
   } finally {
-    news.close();
+    watcher.close();
   }
 }
 
@@ -73,38 +73,38 @@ function endIn({ state, id }: Log, run: RunRecord, gone: boolean): Event | undef
   const latest = run === state.last;
   if (!run.end && latest && !gone) return undefined;
   const { status, usage, limit, error } =
-    run.end ?? endOf(undefined, latest || run.stopped ? undefined : conflict(id, "was taken over by a newer run."));
+    run.end ?? endEntry(undefined, latest || run.stopped ? undefined : conflict(id, "was taken over by a newer run."));
   const pending = latest ? waiting(state) : [];
   return { type: "end", status, usage, pending, ...(limit && { limit }), ...(error && { error }) };
 }
 
 /** Keeps a follower's log up to date, and wakes it when there may be more to send. */
-function listen(place: Place, log: Log, signal: AbortSignal | undefined) {
+function watchForFollower(config: SessionConfig, log: Log, signal: AbortSignal | undefined) {
   let wake = noop;
   let stale = false;
   let deleted = false;
-  const isDeleted = deletionCheck(place, log);
+  const isDeleted = deletionCheck(log, config.pollMs);
   let stoppedAt: number | undefined;
-  let followed: Feed | undefined;
-  const box = mailbox(() => wake(), place.store);
+  let followed: EventBuffer | undefined;
+  const box = config.coordinator.mailbox(() => wake());
   const post = (): void => box.post();
   const unlisten = onAbort(signal, () => wake());
-  const unwatch = watch(place, () => {
+  const unwatch = config.coordinator.watch(config.id, config.pollMs, () => {
     stale = true;
     wake();
   });
   return {
     /** Whether to stop waiting for an end that the log lacks. */
-    gone(run: RunRecord): boolean {
+    willNeverEnd(run: RunRecord): boolean {
       if (!run.stopped) return deleted;
       stoppedAt ??= Date.now();
       // A live run sees its stop within a poll, and then has one grace for its tools and one for the store.
-      return deleted || Date.now() - stoppedAt > 2 * (place.pollMs + place.options.abortGraceMs);
+      return deleted || Date.now() - stoppedAt > 2 * (config.pollMs + config.options.abortGraceMs);
     },
-    async next(feed: Feed | undefined): Promise<void> {
+    async next(buffer: EventBuffer | undefined): Promise<void> {
       followed?.followers.delete(post);
-      followed = feed;
-      feed?.followers.add(post);
+      followed = buffer;
+      buffer?.followers.add(post);
       if (!stale) {
         return new Promise((resolve) => {
           wake = resolve;

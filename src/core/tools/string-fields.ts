@@ -2,9 +2,15 @@ import type { Schema } from "../types/tools.ts";
 import { isString } from "../util/check.ts";
 import { isObject } from "../util/json.ts";
 
-/** An object of required strings: all that isolane's own tools take, without the bytes of a validator. */
-export function plainSchema<Key extends string>(properties: Record<Key, object>): Schema<Record<Key, string>> {
-  const required = Object.keys(properties);
+/**
+ * The schema of an object of required strings, from each one's description. An extension whose tools take no more
+ * than that adds no validator to its users' bundles.
+ */
+export function stringFields<Key extends string>(descriptions: Record<Key, string>): Schema<Record<Key, string>> {
+  const required = Object.keys(descriptions) as Key[];
+  const properties = Object.fromEntries(
+    required.map((key) => [key, { type: "string", description: descriptions[key] }]),
+  );
   return {
     "~standard": {
       jsonSchema: { input: () => ({ type: "object", properties, required, additionalProperties: false }) },

@@ -1,0 +1,147 @@
+import { toAgentError } from "../../core/error.ts";
+import type { Store } from "../../core/types/store.ts";
+import type { Cancel } from "../../core/util/abort.ts";
+import { memo } from "../../core/util/memo.ts";
+import { Log } from "../log/log.ts";
+import { openRunOf } from "../log/state.ts";
+import { localLock } from "../stores/local-lock.ts";
+import { EventBuffers } from "./event-buffers.ts";
+import { mailbox } from "./mailbox.ts";
+import { type TaskHandle, type TaskOptions, TaskQueue } from "./queue.ts";
+import type { Unsaved } from "./unsaved.ts";
+
+/** Whether a conversation is running, as far as this process can tell. */
+export type RunStatus =
+  /** The log's last run has ended, if there was one. */
+  | "idle"
+  | "running-here"
+  /** The log has a run with no end, which is not in this process. Only a lock can tell whether it is alive. */
+  | "running-elsewhere"
+  /** That run has been told to stop, and has not stored its end yet. */
+  | "stopping"
+  /** That run was in this process, and the store failed it. */
+  | "dead";
+
+export interface LockOptions {
+  readonly signal?: AbortSignal;
+  /** Gives `undefined` in place of waiting. */
+  readonly ifAvailable?: boolean;
+}
+
+/**
+ * All that the users of one store object share within a process: sessions, handlers, a Durable Object, a chat in the
+ * page. It holds plain data and mailboxes, and never a promise, since workerd lets no request await another's.
+ */
+export class Coordinator {
+  readonly store: Store;
+  readonly queue: TaskQueue;
+  readonly events = new EventBuffers();
+  /** By conversation. */
+  readonly unsaved = new Map<string, Unsaved>();
+  readonly #watchers = new Map<string, Set<() => void>>();
+  readonly #steerLock = localLock();
+
+  constructor(store: Store) {
+    this.store = store;
+    this.queue = new TaskQueue(store);
+  }
+
+  /** The one way to a log. It is empty until its first `sync`. */
+  openLog(id: string): Log {
+    return new Log(this.store, id);
+  }
+
+  async readLog(id: string): Promise<Log> {
+    const log = this.openLog(id);
+    await log.sync();
+    return log;
+  }
+
+  statusOf({ id, state }: Log): RunStatus {
+    const open = openRunOf(state);
+    if (!open) return "idle";
+    if (this.unsaved.get(id)?.run === open.id) return "dead";
+    if (open.stopped) return "stopping";
+    return this.queue.tasks(id).some(({ runId }) => runId === open.id) ? "running-here" : "running-elsewhere";
+  }
+
+  isRunning(log: Log): boolean {
+    return this.statusOf(log).startsWith("running");
+  }
+
+  /** Runs `work` once the task has the conversation to itself: by the store's lock, or else within this process. */
+  async withLock<T>(handle: TaskHandle, work: () => Promise<T>, options: LockOptions = {}): Promise<T | undefined> {
+    const id = handle.task.conversation;
+    try {
+      if (this.store.lock) return await this.store.lock(id, work, options);
+      return (await handle.waitForTurn(options)) ? await work() : undefined;
+    } catch (error) {
+      throw toAgentError(error, "store", `The store of session ${JSON.stringify(id)}`);
+    }
+  }
+
+  /** Adds a task, and runs `work` in its turn. */
+  async runTask<T>(id: string, options: TaskOptions & LockOptions, work: () => Promise<T>): Promise<T | undefined> {
+    const { signal, ifAvailable } = options;
+    const handle = this.queue.add(id, options);
+    const activeWork = (): Promise<T> => {
+      handle.task.phase = "active";
+      return work();
+    };
+    try {
+      return await this.withLock(handle, activeWork, { signal, ifAvailable });
+    } finally {
+      handle.leave();
+    }
+  }
+
+  /** Steers do not queue behind runs, but are stored in the order of the calls, however long each write takes. */
+  inSteeringOrder<T>(id: string, work: () => Promise<T>): Promise<T> {
+    return this.#steerLock(id, work) as Promise<T>;
+  }
+
+  /** Calls `onChange` when the log may have grown. It polls even beside the store's `watch`, which misses deletions. */
+  watch(id: string, pollMs: number, onChange: () => void): Cancel {
+    const box = mailbox(onChange, this.store);
+    const post = (): void => box.post();
+    const group = this.#watchers.get(id) ?? new Set();
+    this.#watchers.set(id, group.add(post));
+    const unwatch = this.store.watch?.(id, onChange);
+    const timer = setInterval(onChange, Math.min(this.store.watch ? pollMs * 10 : pollMs, 2 ** 31 - 1));
+    return () => {
+      clearInterval(timer);
+      unwatch?.();
+      box.close();
+      if (group.delete(post) && group.size === 0) this.#watchers.delete(id);
+    };
+  }
+
+  /** Has this process's watchers look now, since the store may have no `watch`. */
+  notifyWatchers(id: string): void {
+    for (const watcher of this.#watchers.get(id) ?? []) watcher();
+  }
+
+  /** A mailbox whose `post` any user of this store may call. */
+  mailbox(receive: () => void): ReturnType<typeof mailbox> {
+    return mailbox(receive, this.store);
+  }
+}
+
+export const coordinatorOf: (store: Store) => Coordinator = /* @__PURE__ */ memo(
+  (store: Store) => new Coordinator(store),
+);
+
+/** Telling a deleted log from a quiet one costs an entry's bytes, so it is not done at every poll. */
+const POLLS_PER_DELETION_CHECK = 8;
+
+/** For a watcher to call at each poll: whether the log is known to have been deleted. */
+export function deletionCheck(log: Log, pollMs: number): () => Promise<boolean> {
+  let checkedAt = Date.now();
+  let deleted = false;
+  return async () => {
+    if (deleted || Date.now() - checkedAt <= POLLS_PER_DELETION_CHECK * pollMs) return deleted;
+    checkedAt = Date.now();
+    deleted = await log.isDeleted();
+    return deleted;
+  };
+}

@@ -1,0 +1,168 @@
+import { type AgentError, configError } from "../../core/error.ts";
+import { repair } from "../../core/messages/repair.ts";
+import { agentPathOf, lastTurn } from "../../core/messages/results.ts";
+import type { RunRequest, RunStart } from "../../core/run/journal.ts";
+import type { Options } from "../../core/run/options.ts";
+import { byCallId, type CheckedAnswer, matchAnswers } from "../../core/tools/answers.ts";
+import type { Json, Message } from "../../core/types/messages.ts";
+import type { Coordinator } from "../coordinator/coordinator.ts";
+import { saveUnsaved } from "../coordinator/unsaved.ts";
+import { answersFor, canCarryOn, reopeningEntries } from "../log/carry-on.ts";
+import { type LogEntry, messageEntries, type RunEntry } from "../log/entries.ts";
+import { closedHistory, resumableHistory, unstored, waiting } from "../log/history.ts";
+import type { Log } from "../log/log.ts";
+import { openRunOf, type RunRecord, runWithKey, type State } from "../log/state.ts";
+
+/** What a caller asks of a session. */
+export type SessionRequest = RunRequest | { readonly type: "recover" | "carry-on" };
+
+export interface Acquiring {
+  readonly coordinator: Coordinator;
+  readonly log: Log;
+  readonly options: Options;
+  readonly request: SessionRequest;
+  readonly run: string;
+  readonly caller: Json | undefined;
+  readonly key: string | undefined;
+  /** Once this is false, an append that was overtaken is not tried again. */
+  readonly isWanted: () => boolean;
+}
+
+/** A run that is now the one that may write to its log. */
+export interface AcquiredRun {
+  readonly record: RunRecord;
+  readonly start: RunStart;
+  /** The ids of messages that went into the log with its first entry. */
+  readonly storedEarly: readonly string[];
+}
+
+/** The entries that begin a run, if it is to begin. A run with no `history` reads that once they are stored. */
+interface Plan {
+  readonly entries: readonly LogEntry[];
+  readonly history?: readonly Message[];
+  readonly storedEarly?: readonly string[];
+  readonly finishLastTurn?: boolean;
+}
+
+const NOTHING_TO_SEND = "There is nothing to send. Give an input.";
+
+/**
+ * Makes the run the one that may write, in a single append with its answers or its input. Gives `undefined` if there
+ * is nothing to do: no run to go on from, or one with this key has begun already.
+ */
+export async function acquireRun(acquiring: Acquiring): Promise<AcquiredRun | undefined> {
+  const { coordinator, log, run, key, isWanted } = acquiring;
+  const { unsaved } = coordinator;
+  await saveUnsaved(coordinator, log);
+  let plan: Plan = { entries: [] };
+  try {
+    await log.commit((state) => {
+      plan = !isWanted() || runWithKey(state, key) ? { entries: [] } : planRun(acquiring);
+      return plan.entries;
+    });
+  } catch (error) {
+    // The append may have landed unseen, and a repeat of its answers must then be let through.
+    if ((error as AgentError).code === "store" && !unsaved.has(log.id)) unsaved.set(log.id, { run, entries: [] });
+    throw error;
+  }
+  if (plan.entries.length > 0 && isWanted()) unsaved.delete(log.id);
+  const record = log.state.runs.get(run);
+  return record && { record, start: startOf(acquiring, record, plan), storedEarly: plan.storedEarly ?? [] };
+}
+
+function startOf({ log: { state }, request }: Acquiring, record: RunRecord, plan: Plan): RunStart {
+  const recovering = record.recoveries > 0;
+  return {
+    history: plan.history ?? resumableHistory(state),
+    request: request.type === "input" ? request : { type: "answers", answers: [...state.answers.values()] },
+    newFrom: recovering ? record.from : undefined,
+    finishLastTurn: plan.finishLastTurn,
+    spent: recovering ? state.spent.get("") : undefined,
+    // A rewind frees a call's id, and a late answer to that call must not find a new one. A nested id begins with it.
+    usedCallIds: [...state.everWaited].flatMap((id) => [id, id.replace(/\/.*/s, "")]),
+  };
+}
+
+function planRun(acquiring: Acquiring): Plan {
+  const { log, request, run, caller, key, options } = acquiring;
+  const { state } = log;
+  const entry: RunEntry = { type: "run", run, caller, key };
+  if (request.type === "input") return planInput(state, entry, request.messages, options);
+  if (request.type === "answers") return planResume(acquiring, entry, request.answers);
+  if (openRunOf(state)) return planRecovery(state, entry);
+  return request.type === "carry-on" && canCarryOn(state) ? planCarryOn(state, entry) : { entries: [] };
+}
+
+function planInput(state: State, entry: RunEntry, input: readonly Message[], options: Options): Plan {
+  const history = closedHistory(state, options);
+  assertNewIds(state, input);
+  if (history.length + input.length === 0) throw configError(NOTHING_TO_SEND);
+  const owed = new Set(unstored(state, history));
+  // A run hook may refuse or redact the input, so then it is stored only once it has passed.
+  const mayChange = options.middleware.some(({ run, keepsInput }) => run && !keepsInput);
+  const added = mayChange ? [] : unstored(state, repair([...history, ...input])).filter((each) => !owed.has(each));
+  const entries = [...messageEntries([...owed]), entry, ...messageEntries(added)];
+  return { entries, history, storedEarly: added.map(({ id }) => id) };
+}
+
+function assertNewIds(state: State, input: readonly Message[]): void {
+  const ids = new Set<string>();
+  for (const { id } of input) {
+    if (ids.has(id) || state.positions.has(id)) {
+      throw configError(
+        `The session already has a message with the id "${id}". Send only what is new, or leave ids out.`,
+      );
+    }
+    ids.add(id);
+  }
+}
+
+/** If a run is open, this one takes its work over too. */
+function planResume({ coordinator, log }: Acquiring, entry: RunEntry, given: readonly CheckedAnswer[]): Plan {
+  const { state } = log;
+  const open = openRunOf(state);
+  // Only a run that is known to be dead may be taken over by a repeat of its own answers.
+  const dead = open && (coordinator.store.lock || coordinator.statusOf(log) === "dead");
+  const repeats = new Set(dead ? open.given.map((answer) => JSON.stringify(answer)) : []);
+  const answers = given.filter((answer) => !repeats.has(JSON.stringify(answer)));
+  const pending = waiting(state);
+  matchAnswers(answers, pending, state.everWaited);
+  if (state.messages.length === 0) throw configError(NOTHING_TO_SEND);
+
+  const forGood = byCallId(answers.filter(({ always }) => always));
+  const allow = pending.filter(({ call }) => forGood.has(call.id)).map((it) => agentPathOf(it) + it.call.name);
+  return {
+    entries: [{ ...entry, recovers: open && true, answers, allow: allow.length > 0 ? allow : undefined }],
+    finishLastTurn: open && hasReplyToFinish(state, open),
+  };
+}
+
+function planRecovery(state: State, entry: RunEntry): Plan {
+  const open = openRunOf(state) as RunRecord;
+  // Cut off before its input was stored, a run has left nothing to go on from.
+  if (open.hasInput && open.from === state.messages.length) {
+    return { entries: [{ type: "end", status: "aborted", usage: { input: 0, output: 0 } }] };
+  }
+  return { entries: [{ ...entry, recovers: true }], finishLastTurn: hasReplyToFinish(state, open) };
+}
+
+/** A reply from before the run began has been acted on, though its calls may be open. */
+function hasReplyToFinish({ messages }: State, open: RunRecord): boolean {
+  const turn = lastTurn(messages);
+  return turn !== undefined && (turn.at >= open.from || (isWhole(turn.reply.finish) && turn.calls.length > 0));
+}
+
+function isWhole(finish = "stop"): boolean {
+  return finish === "stop" || finish === "tool-calls";
+}
+
+function planCarryOn(state: State, entry: RunEntry): Plan {
+  // The reply that a limit ended on has been acted on, and its calls were left out on purpose.
+  const atLimit = state.last?.end?.status === "limit" && state.last.end.limit !== "time";
+  const reopened = atLimit ? [] : reopeningEntries(state);
+  return {
+    // The calls are pending again before the run that answers them begins.
+    entries: [...reopened, { ...entry, carriesOn: true, answers: answersFor(state, reopened) }],
+    finishLastTurn: !atLimit && isWhole(lastTurn(state.messages)?.reply.finish),
+  };
+}
