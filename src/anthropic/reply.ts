@@ -1,7 +1,8 @@
-import type { Message, MessageDeltaUsage, RawMessageStreamEvent } from "@anthropic-ai/sdk/resources/messages";
-import type { Finish } from "../core/index.ts";
+import type { Message, RawMessageStreamEvent } from "@anthropic-ai/sdk/resources/messages";
+import { AgentError, type Finish } from "../core/index.ts";
 import { type Draft, type DraftPart, PAUSED, providerError, type ReplyReader, slipError } from "../provider/index.ts";
 import type { ContainerRecord } from "./container.ts";
+import { type Counts, contextTokensOf, usageOf } from "./usage.ts";
 
 type Citation = { url?: string; title?: string; document_title?: string };
 
@@ -21,7 +22,8 @@ interface Reading {
   readonly draft: Draft;
   /** They are closed only at the end, since llama.cpp leaves every block open until then. */
   readonly blocks: OpenBlock[];
-  readonly counts: Partial<MessageDeltaUsage>;
+  readonly counts: Counts;
+  messageId?: string;
   stopReason?: string | null;
   container?: string;
 }
@@ -37,15 +39,8 @@ const finishes: Record<string, Finish> = {
 function count({ draft, counts }: Reading, usage: object | undefined): void {
   if (!usage) return;
   for (const [key, value] of Object.entries(usage)) if (value !== null) counts[key as "output_tokens"] = value;
-  const cachedInput = counts.cache_read_input_tokens ?? undefined;
-  const cacheWrite = counts.cache_creation_input_tokens || undefined;
-  draft.count({
-    input: (counts.input_tokens ?? 0) + (cachedInput ?? 0) + (cacheWrite ?? 0),
-    output: counts.output_tokens ?? 0,
-    cachedInput,
-    cacheWrite,
-    reasoning: counts.output_tokens_details?.thinking_tokens ?? undefined,
-  });
+  draft.count(usageOf(counts));
+  draft.contextTokens = contextTokensOf(counts);
 }
 
 function cite(draft: Draft, part: DraftPart, citation: Citation): void {
@@ -118,6 +113,12 @@ function close({ draft, blocks, stopReason, container }: Reading): void {
 
 /** A whole message, or the start of a streamed one. A call that the provider's code makes comes whole in either. */
 function readMessage(reading: Reading, message: Message | undefined): void {
+  if (reading.blocks.length > 0) {
+    // A proxy may repeat the start, or begin a second try in the middle of the first, whose calls are then half written.
+    if (message?.id === reading.messageId) return;
+    throw new AgentError("network", "A second reply began inside the first.", { retryable: true });
+  }
+  reading.messageId = message?.id;
   count(reading, message?.usage);
   for (const [index, block] of message?.content?.entries() ?? []) startBlock(reading, block as Block, index);
   reading.stopReason = message?.stop_reason;
@@ -140,7 +141,7 @@ function readEvent(reading: Reading, event: RawMessageStreamEvent): boolean {
 
 /** `container` is the one that the request named. It stays the turn's unless the reply names another. */
 export function anthropicReader(draft: Draft, container: string | undefined): ReplyReader {
-  const reading: Reading = { draft, blocks: [], counts: {}, stopReason: undefined, container };
+  const reading: Reading = { draft, blocks: [], counts: {}, container };
   return {
     event: (event: RawMessageStreamEvent) => readEvent(reading, event),
     whole(message: Message) {

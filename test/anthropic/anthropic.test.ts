@@ -146,6 +146,40 @@ describe("replies", () => {
     expect(usage).toEqual({ input: 100, cachedInput: 20, cacheWrite: 70, output: 1, cost: 40 + 20 + 350 + 20 });
   });
 
+  test("the server's own compaction is counted, and the context is as large as the last pass", async () => {
+    const pass = (type, input_tokens, output_tokens) => ({ type, input_tokens, output_tokens });
+    const usage = {
+      input_tokens: 600,
+      output_tokens: 30,
+      iterations: [pass("compaction", 60_000, 500), pass("message", 600, 30)],
+    };
+    const { messages } = await agentOn(
+      canned(stream("end_turn", start(0, text("Hi"))).replace(/\{"input_tokens":null[^}]*\}/, JSON.stringify(usage))),
+    ).run("Hello");
+    expect(messages[1]).toMatchObject({ usage: { input: 60_600, output: 530 }, contextTokens: 630 });
+  });
+
+  test("a second reply that a proxy splices into the first runs no call of either, and is asked again", async () => {
+    const restart = { type: "message_start", message: { id: "msg_2", content: [] } };
+    const spliced = stream(
+      "tool_use",
+      start(0, { ...call, input: {} }),
+      input(0, '{"say":"h'),
+      restart,
+      start(0, call),
+    );
+    const { messages } = await agentOn(canned(spliced, done), { retries: 1 }).run("Hello");
+    expect(messages.slice(1)).toMatchObject([{ content: [text("Done")] }]);
+  });
+
+  test("a note of the server's own fallback goes back with its reply", async () => {
+    const note = { type: "fallback", from: { model: "a" }, to: { model: "b" } };
+    const { messages } = await agentOn(canned(reply("end_turn", note, text("Hi")))).run("Hello");
+    const fake = fakeProvider(["Fine"]);
+    await agentOn(fake).run("More", { history: messages });
+    expect(fake.requests[0].body.messages[1].content).toEqual([note, text("Hi")]);
+  });
+
   test("a safety stop after a call runs nothing, and is neither retried nor passed on", async () => {
     const server = canned(reply("refusal", call), done);
     const model = fallback(adapters.anthropic(server), adapters.anthropic(server));

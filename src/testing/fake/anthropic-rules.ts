@@ -34,7 +34,8 @@ const blockFields = new Map([
 ]);
 
 /** Blocks of the provider's own tools, which pass as they are. */
-const providerBlock = /_tool_(use|result)$|^(search_result|container_upload|compaction|tool_reference)$/;
+const providerBlock =
+  /_tool_(use|result)$|^(search_result|container_upload|compaction|tool_reference|fallback|mcp_tool_listing)$/;
 const allowedBlocks = new Map([
   ["user", ["text", "image", "document", "tool_result"]],
   ["assistant", ["text", "tool_use", "thinking", "redacted_thinking"]],
