@@ -23,6 +23,8 @@ export interface ErrorDetails {
   readonly httpStatus?: number;
   readonly retryAfterMs?: number;
   readonly refused?: boolean;
+  /** Lets a server show the message to a page as it is. Write it for the user, and put no secret in it. */
+  readonly public?: boolean;
   readonly cause?: unknown;
 }
 
@@ -38,6 +40,8 @@ export class AgentError extends Error {
   declare readonly retryAfterMs: number | undefined;
   /** A safety filter turned the request down. It is neither retried nor passed to a fallback. */
   declare readonly refused?: boolean;
+  /** The message is written for the user, and a server shows it to a page. */
+  declare readonly public?: boolean;
   /** All that the run did before it failed. Not enumerable, so that logging an error logs no conversation. */
   declare readonly result?: Progress & { readonly status: "failed" };
 
@@ -48,6 +52,7 @@ export class AgentError extends Error {
     this.httpStatus = details.httpStatus;
     this.retryAfterMs = details.retryAfterMs;
     if (details.refused) this.refused = true;
+    if (details.public === true) this.public = true;
     Object.defineProperty(this, brand, { value: true });
   }
 
@@ -78,6 +83,7 @@ export function toAgentError(thrown: unknown, code: ErrorCode, subject: string):
   return new AgentError(code, `${subject} failed: ${messageOf(thrown)}`, { cause: thrown });
 }
 
-export function failureOf({ code, message }: AgentError): Failure {
-  return { code, message };
+/** An error as events and the log hold it. */
+export function failureOf({ code, message, public: isPublic }: AgentError): Failure {
+  return { code, message, ...(isPublic && { public: true }) };
 }

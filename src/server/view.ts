@@ -16,7 +16,9 @@ const sentences: Readonly<Record<string, string>> = {
   recovery: "The run was cut off too many times, and has been given up.",
 };
 
-export function pageFailure({ code }: Pick<Failure, "code">): Failure {
+/** An error's own words may hold anything, so a page gets a fixed sentence unless the error was made public. */
+export function pageFailure({ code, message, public: isPublic }: Failure & { readonly public?: boolean }): Failure {
+  if (isPublic === true) return { code, message };
   const known = Object.hasOwn(sentences, code) ? sentences[code] : undefined;
   return { code, message: known ?? "Something went wrong on the server." };
 }
