@@ -16,7 +16,7 @@ const patienceMs = 10_000;
 
 /**
  * What sessions rely on in a store, as cases for any test runner. Each makes a store, works on ids of its own and
- * deletes them. A case about `list`, `lock` or `watch` passes if the store leaves that method out.
+ * deletes them. A case about `checksAfter`, `list`, `lock` or `watch` passes if the store leaves that member out.
  */
 export function storeSuite(makeStore: () => Store | Promise<Store>): StoreCase[] {
   const cases = (checks: Record<string, Check<never>>, method?: keyof Store) =>
@@ -42,6 +42,7 @@ export function storeSuite(makeStore: () => Store | Promise<Store>): StoreCase[]
   return [
     ...cases(logChecks()),
     ...cases(valueChecks()),
+    ...cases(afterChecks(), "checksAfter"),
     ...cases(listChecks(), "list"),
     ...cases(lockChecks(), "lock"),
     ...cases(watchChecks(), "watch"),
@@ -173,6 +174,38 @@ function valueChecks(): Record<string, Check> {
       Reflect.set(read[0]?.list as object, 0, "changed");
       Reflect.set(read, "length", 0);
       same("the log after a reader changed it", await store.read(id()), [{ list: [1] }]);
+    },
+  };
+}
+
+function afterChecks(): Record<string, Check> {
+  return {
+    async "an append that names another entry than the last is refused"(store, id) {
+      same("an append after an entry, to an empty log", await store.append(id(), 0, [{ after: "a" }]), false);
+      const log: Entry[] = [];
+      const lasts = [{ id: "b" }, { id: "\0\ud800'?" }, { id: "i".repeat(1000) }, { text: "x".repeat(1e6), id: "c" }];
+      for (const last of lasts) {
+        const batch = [{ id: "a", after: log.at(-1)?.id }, last];
+        await add(store, id(), log.length, batch);
+        log.push(...batch);
+        for (const after of ["a", "", last.id.slice(0, -1), `${last.id} `]) {
+          same(`an append after ${show(after)}`, await store.append(id(), log.length, [{ after }]), false);
+        }
+      }
+      await add(store, id(), log.length, [{ after: "c" }]);
+      same("an append after an entry with no id", await store.append(id(), log.length + 1, [{ after: "c" }]), false);
+      same("the log", await store.read(id()), [...log, { after: "c" }]);
+    },
+
+    async "a writer of a deleted log cannot append to a new one of the same length"(store, id) {
+      await add(store, id(), 0, [{ id: "old" }]);
+      await store.delete(id());
+      await add(store, id(), 0, [{ id: "new" }]);
+      same("the old writer's append", await store.append(id(), 1, [{ after: "old" }]), false);
+      same("an append at the wrong count", await store.append(id(), 2, [{ after: "new" }]), false);
+      const racing = Array.from({ length: 6 }, () => store.append(id(), 1, [{ after: "new" }]));
+      same("the number of racing appends that gave true", (await Promise.all(racing)).filter(Boolean).length, 1);
+      same("the log", await store.read(id()), [{ id: "new" }, { after: "new" }]);
     },
   };
 }

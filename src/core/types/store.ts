@@ -9,6 +9,16 @@ export interface Store {
   read(id: string, from?: number): Promise<readonly Entry[]>;
   /** All or nothing, and only if the log holds exactly `at` entries. */
   append(id: string, at: number, entries: readonly Entry[]): Promise<boolean>;
+  /**
+   * Promises one more condition of `append`, checked in the same atomic step: where `entries[0].after` is a string, it
+   * must be the `id` of the log's last entry. That keeps a stale writer out of a log that was deleted and begun again.
+   */
+  readonly checksAfter?: boolean;
+  /**
+   * For a store whose reads are rationed: the longest that a poll of a log may wait, in milliseconds. Polls of a log
+   * that does not change slow down until they are this far apart. Without it, or with 0, they keep their pace.
+   */
+  readonly maxPollMs?: number;
   delete(id: string): Promise<void>;
   list?(page?: { prefix?: string; after?: string; limit?: number }): Promise<readonly string[]>;
   /**

@@ -41,3 +41,9 @@ export function checkAppend(id: string, at: number, entries: readonly Entry[]): 
     throw configError(`Entry ${at + index} of session ${JSON.stringify(id)} must be a JSON object, but ${reason}.`);
   });
 }
+
+/** The id of the entry that an append says it follows, if it names one. */
+export function afterOf(entries: readonly Entry[]): string | undefined {
+  const after = entries[0]?.after;
+  return typeof after === "string" ? after : undefined;
+}

@@ -13,6 +13,8 @@ export function d1(database: D1DatabaseLike): SqlDriver {
   }
   return {
     dialect: "sqlite",
+    // D1 allows one invocation 50 queries on the free plan, and a run polls for a stop as long as it lasts.
+    maxPollMs: 5000,
     async transact(statements) {
       const replies = await database.batch(statements.map(({ sql, params }) => database.prepare(sql).bind(...params)));
       return replies.map((reply) => reply.results as readonly SqlRow[]);

@@ -1,9 +1,9 @@
 import { configError } from "../../core/error.ts";
 import type { Store } from "../../core/types/store.ts";
-import { checkAppend, checkCount } from "./arguments.ts";
+import { afterOf, checkAppend, checkCount } from "./arguments.ts";
 import { attempt } from "./attempt.ts";
 import { idOf, keyOf, keyRange } from "./keys.ts";
-import { toEntries, toRows } from "./rows.ts";
+import { idOfEntry, toEntries, toRows } from "./rows.ts";
 
 /** Makes its requests, and returns how to read their outcome once the transaction has committed. */
 type Work<T> = (heads: IDBObjectStore, log: IDBObjectStore) => () => T;
@@ -34,6 +34,8 @@ export function indexedDbStore(name = "isolane"): Store & Required<Pick<Store, "
   const canBroadcast = typeof BroadcastChannel === "function";
 
   return {
+    checksAfter: true,
+
     async read(id, from = 0) {
       const key = keyOf(id);
       checkCount("from", from);
@@ -47,15 +49,19 @@ export function indexedDbStore(name = "isolane"): Store & Required<Pick<Store, "
     async append(id, at, entries) {
       const texts = checkAppend(id, at, entries);
       const key = keyOf(id);
+      const after = afterOf(entries);
       const appended = await transact("Appending to", id, "readwrite", (heads, log) => {
+        // Requests finish in order, so the last entry has been read by the time that the head has.
+        const last = after === undefined || at === 0 ? undefined : log.getAll(rowsOf(key, at - 1, at));
         const head = heads.get(key);
-        const matches = () => (head.result ?? 0) === at;
+        let matches = false;
         head.onsuccess = () => {
-          if (!matches() || texts.length === 0) return;
+          matches = (head.result ?? 0) === at && (after === undefined || idOfEntry(last?.result ?? []) === after);
+          if (!matches || texts.length === 0) return;
           for (const row of toRows(texts, at)) log.add(row, [key, row.seq, row.part]);
           heads.put(at + texts.length, key);
         };
-        return matches;
+        return () => matches;
       });
       if (appended && texts.length > 0 && canBroadcast) {
         // A channel does not hear itself. One made for the purpose reaches this tab's watchers too.
@@ -110,8 +116,8 @@ export function indexedDbStore(name = "isolane"): Store & Required<Pick<Store, "
   };
 }
 
-function rowsOf(key: string, from: number): IDBKeyRange {
-  return IDBKeyRange.bound([key, from], [key, Number.POSITIVE_INFINITY]);
+function rowsOf(key: string, from: number, before = Number.POSITIVE_INFINITY): IDBKeyRange {
+  return IDBKeyRange.bound([key, from], [key, before]);
 }
 
 function open(name: string, onClose: () => void): Promise<IDBDatabase> {

@@ -1,6 +1,6 @@
 import type { Entry, Store } from "../../core/types/store.ts";
 import { mailbox } from "../coordinator/mailbox.ts";
-import { checkAppend, checkCount, checkId, checkPage } from "./arguments.ts";
+import { afterOf, checkAppend, checkCount, checkId, checkPage } from "./arguments.ts";
 import { localLock } from "./local-lock.ts";
 
 /** For parsed JSON. Unlike parsing it again, this shares the strings, which are most of a log's bytes. */
@@ -24,7 +24,10 @@ export function memoryStore(): Required<Store> {
   const watchers = new Map<string, Set<{ post(): void }>>();
   const lock = localLock();
 
-  return {
+  const store: Required<Store> = {
+    checksAfter: true,
+    maxPollMs: 0,
+
     async read(id, from = 0) {
       checkId(id);
       checkCount("from", from);
@@ -34,7 +37,8 @@ export function memoryStore(): Required<Store> {
     async append(id, at, entries) {
       const texts = checkAppend(id, at, entries);
       const log = logs.get(id) ?? [];
-      if (log.length !== at) return false;
+      const after = afterOf(entries);
+      if (log.length !== at || (after !== undefined && log.at(-1)?.id !== after)) return false;
       if (texts.length === 0) return true;
       for (const text of texts) log.push(JSON.parse(text));
       logs.set(id, log);
@@ -75,4 +79,6 @@ export function memoryStore(): Required<Store> {
       };
     },
   };
+  // A store that spreads this one, to borrow its lock, has its own `append` and must not inherit the promise.
+  return Object.defineProperty(store, "checksAfter", { enumerable: false });
 }

@@ -46,6 +46,11 @@ export function toEntries(id: string, from: number, count: number, rows: readonl
   return entries;
 }
 
+/** The `id` of the one entry whose rows these are. */
+export function idOfEntry(rows: readonly Row[]): unknown {
+  return parse(rows.map((row) => row.data).join(""))?.id;
+}
+
 function parse(text: string): Entry | undefined {
   try {
     return /^\s*\{/.test(text) ? JSON.parse(text) : undefined;

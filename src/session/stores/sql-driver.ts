@@ -20,4 +20,6 @@ export interface SqlDriver {
   transact(statements: readonly SqlStatement[]): Promise<readonly (readonly SqlRow[])[]>;
   /** As a store's `lock`, on a name in printable ASCII. */
   readonly lock?: Store["lock"];
+  /** As a store's `maxPollMs`. */
+  readonly maxPollMs?: number;
 }

@@ -6,9 +6,37 @@ const rowsPerInsert = 96;
 
 const statement = (sql: string, ...params: (string | number)[]): SqlStatement => ({ sql, params });
 
+/** The length of a UUID. */
+const markLength = 36;
+
+export interface SqlAppend {
+  readonly key: string;
+  readonly at: number;
+  /** The count of entries after the append. */
+  readonly count: number;
+  readonly rows: readonly Row[];
+  /** The `id` of the append's last entry. */
+  readonly lastId: unknown;
+}
+
+/** What the head's `writer` must be for an append to go ahead: one that ends in this entry's id, or exactly this. */
+export type HeadCondition = { readonly after: string } | { readonly writer: string };
+
+/** An entry's id as the head holds it. One that is absent or very long is left out, and is read from the log. */
+function idSuffix(id: unknown): string {
+  return typeof id === "string" && id.length <= 200 ? JSON.stringify(id) : "";
+}
+
+function headTest(condition: HeadCondition | undefined): SqlStatement {
+  if (!condition) return statement("");
+  if ("writer" in condition) return statement(" AND writer = ?", condition.writer);
+  return statement(` AND substr(writer, ${markLength + 1}) = ?`, idSuffix(condition.after) || "no match");
+}
+
 /**
  * The log holds the entries. Beside it, each session has a head: one row with its count of entries. Writers contend
  * for that row alone, a listing reads no entries, and a log that lost its last entries is seen to be short.
+ * The head's `writer` is a random mark of the last append, followed by the id of that append's last entry.
  */
 export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
   const log = `"${table}"`;
@@ -30,6 +58,15 @@ export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
 
     count: (key: string) => [statement(`SELECT entries FROM ${heads} WHERE session = ?`, key)],
 
+    /** Gives the head's `writer` if the log has `at` entries and the head does not say which is the last. */
+    writerWithoutId: (key: string, at: number) => [
+      statement(
+        `SELECT writer FROM ${heads} WHERE session = ? AND entries = ? AND length(writer) <= ${markLength}`,
+        key,
+        at,
+      ),
+    ],
+
     /** One statement sees one moment. The head comes first, as position -1 with the count in `parts`. */
     read: (key: string, from: number) => [
       statement(
@@ -45,13 +82,16 @@ export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
      * The first statement gives a row if it moved the head. D1 cannot branch within a transaction, so the inserts
      * always run, and add rows only if the head bears this append's mark.
      */
-    append(key: string, at: number, count: number, rows: readonly Row[]) {
-      const writer = crypto.randomUUID();
+    append({ key, at, count, rows, lastId }: SqlAppend, condition?: HeadCondition) {
+      const writer = crypto.randomUUID() + idSuffix(lastId);
+      const test = headTest(condition);
       const move =
         at === 0
           ? `INSERT INTO ${heads} (entries, writer, session) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`
-          : `UPDATE ${heads} SET entries = ?, writer = ? WHERE session = ? AND entries = ?`;
-      const statements = [statement(`${move} RETURNING entries`, count, writer, key, ...(at === 0 ? [] : [at]))];
+          : `UPDATE ${heads} SET entries = ?, writer = ? WHERE session = ? AND entries = ?${test.sql}`;
+      const statements = [
+        statement(`${move} RETURNING entries`, count, writer, key, ...(at === 0 ? [] : [at, ...test.params])),
+      ];
       for (let start = 0; start < rows.length; start += rowsPerInsert) {
         const batch = rows.slice(start, start + rowsPerInsert);
         // Positions count back from the head, so that the text of a usual append repeats and can be cached.
