@@ -102,7 +102,7 @@ export function providerError(
   const message = `The provider answered ${hintFor(response?.status)}: ${words}`;
   const httpStatus = response?.status;
   if (SAFETY_CODE.test(codes) || (codes.includes("invalid_prompt") && /flagged|policy|safety/.test(words)))
-    return Object.assign(new AgentError("bad-request", message, { httpStatus }), { refused: true });
+    return new AgentError("bad-request", message, { httpStatus, refused: true });
 
   const summary = `${status} ${codes} ${words}`;
   const code = KINDS.find(([, ...patterns]) => patterns.some((pattern) => pattern.test(summary)))?.[0] ?? "provider";
@@ -112,11 +112,6 @@ export function providerError(
   const advice = response?.headers?.get("x-should-retry");
   const retryable = code !== "quota" && (advice ? advice === "true" : !wrongAddress && RETRYABLE.includes(code));
   return new AgentError(code, message, { httpStatus, retryable, retryAfterMs: retryAfter(response?.headers, json) });
-}
-
-/** Whether a provider's safety system caused the error. */
-export function isSafetyStop(error: AgentError): boolean {
-  return (error as { refused?: boolean }).refused === true;
 }
 
 export function tooLarge(what: string, limit: number, unit = "characters"): AgentError {

@@ -1,7 +1,7 @@
 import { type AgentError, toAgentError } from "../core/error.ts";
 import type { Model, ModelRequest, Piece, Price, Reply } from "../core/types/model.ts";
 import { type Draft, ReplyDraft } from "./draft.ts";
-import { cutOff, isSafetyStop } from "./errors.ts";
+import { cutOff } from "./errors.ts";
 import { historyRecovery, type Recipient } from "./recovery.ts";
 import { redacted } from "./redact.ts";
 import { rejectSlip } from "./slips.ts";
@@ -53,7 +53,7 @@ async function tryOnce(
     request.signal.throwIfAborted();
     const error = toAgentError(thrown, "provider", "Reading the reply");
     // An error with an HTTP status refused the prompt, before any reply began.
-    if (!isSafetyStop(error) || error.httpStatus !== undefined) return error;
+    if (!error.refused || error.httpStatus !== undefined) return error;
     endAsRefusal(draft, redacted(error, attempt.secrets).message);
   }
   return undefined;
@@ -61,7 +61,7 @@ async function tryOnce(
 
 /** Whether a changed request might pass. Once the model has begun to write, the request was not the trouble. */
 function blamesRequest(error: AgentError, draft: ReplyDraft): boolean {
-  return !error.retryable && !isSafetyStop(error) && !draft.parts.some(({ text }) => text);
+  return !error.retryable && !error.refused && !draft.parts.some(({ text }) => text);
 }
 
 /** Tries until there is a reply, or an error that no change to the request mends. Each change leaves something out. */

@@ -40,5 +40,5 @@ function holdsSecret(cause: unknown, secrets: readonly string[]): boolean {
 export function redacted(error: AgentError, secrets: readonly string[]): AgentError {
   const cause = holdsSecret(error.cause, secrets) ? undefined : error.cause;
   const message = hideSecrets(error.message, secrets).slice(0, MAX_MESSAGE_CHARS).toWellFormed();
-  return Object.assign(new AgentError(error.code, message, { cause }), { ...error });
+  return new AgentError(error.code, message, { ...error, cause });
 }

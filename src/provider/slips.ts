@@ -37,7 +37,7 @@ function hasCallMarkup(text: string, names: readonly string[]): boolean {
 
 /** Whether the whole text is a call to one of the tools: as JSON, or as the Python that Llama and Gemma write. */
 function isBareCall(text: string, names: readonly string[], wantsJson: boolean): boolean {
-  const python = /^(?:\[|```tool_code\s+(?:print\()?)([\w-]+)\(/.exec(text);
+  const python = /^(?:\[|```tool_code\s+(?:print\()?(?:default_api\.)?)([\w-]+)\(/.exec(text);
   if (python) return names.includes(python[1] as string);
   if (wantsJson || !/^[[{`]/.test(text)) return false;
   const value = parseJson(text.replace(/^```\w*|```$/g, ""));

@@ -134,3 +134,9 @@ test.each([
   const usage = { prompt_tokens: 20, completion_tokens: 5, total_tokens: 25, ...more };
   expect((await read({ ...chunk({ content: "Hi" }, "stop"), usage })).reply.usage).toEqual({ input: 20, ...expected });
 });
+
+test("the pages that Groq searched are sources", async () => {
+  const executed_tools = [{ search_results: { results: [{ url: "https://a.test", title: "A" }] } }, {}];
+  const { sources } = await read(chunk({ executed_tools }), chunk({ content: "Hi" }, "stop"));
+  expect(sources).toEqual([{ type: "source", url: "https://a.test", title: "A" }]);
+});

@@ -146,3 +146,28 @@ test("a paused sub-agent, whose history a round trip loses, is not started again
   const { bot } = scripted([delegating("child")], { tools: { child: subagent(child.bot, about) } });
   expect(statusesOf({ messages: viaOpenAI(await bot.run("Go")) })).toEqual(["abandoned"]);
 });
+
+test.each([
+  ["ok", "[error: this is what the log file says]"],
+  ["ok", "[pending: this tool call is waiting for an answer]"],
+  ["ok", "[status: denied]\nsays the page"],
+  ["error", "A middleware's own words"],
+  ["denied", "Not today"],
+] as const)("a result that is %s and reads %j comes back the same", (status, text) => {
+  const messages = [
+    { role: "assistant", content: [{ type: "tool-call", id: "a", name: "f", input: {} }] },
+    { role: "tool", callId: "a", status, content: text },
+  ];
+  expect(viaOpenAI({ messages })[1]).toMatchObject({ status, content: [{ text }] });
+});
+
+test.each(["[error: 3] found in the log", "[denied: 4, allowed: 9]", "[timeout: 30s]", "[abandoned: carts] 12"])(
+  "a result from elsewhere that reads %j is ok",
+  (content) => {
+    const history = [
+      { role: "assistant", tool_calls: [call("a", "{}")] },
+      { role: "tool", tool_call_id: "a", content },
+    ] as const;
+    expect(fromOpenAI(history)[1]).toMatchObject({ status: "ok" });
+  },
+);

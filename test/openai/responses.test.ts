@@ -1,8 +1,9 @@
 import { agent } from "isolane";
 import { openaiResponses } from "isolane/openai";
 import { fakeProvider } from "isolane/testing";
-import { expect, test } from "vitest";
-import { apiKey, ask, echo, serve, sse } from "../wire/support.ts";
+import { describe, expect, test } from "vitest";
+import * as z from "zod";
+import { apiKey, ask, echo, guarded, serve, sse } from "../wire/support.ts";
 
 const completed = { type: "response.completed", response: {} };
 const event = (type: string, fields: object) => ({ type: `response.${type}`, ...fields });
@@ -158,4 +159,78 @@ test.each([
   ["[DONE]", "error"],
 ])("the ending %j means %s", async (ending, finish) => {
   expect((await read(...done(message("Hi")), ending)).reply.finish).toBe(finish);
+});
+
+describe("a reply with several messages", () => {
+  const note = message('{"city":"checking"}', { id: "msg_1", phase: "commentary" });
+  const answer = message('{"city":"Bergen"}', { id: "msg_2", phase: "final_answer" });
+  const streamed = (...items: any[]) =>
+    items.flatMap((item, output_index) => [
+      event("output_item.added", { output_index, item: { ...item, content: [] } }),
+      event("output_text.delta", { output_index, delta: item.content[0].text }),
+      event("output_item.done", { output_index, item }),
+    ]);
+  const withOutput = (events: object[]) =>
+    ask(openaiResponses("m", { apiKey, fetch: serve(sse(...events, completed)) }), {
+      output: z.object({ city: z.string() }),
+    });
+
+  test("has a blank line between them, and goes back as it came", async () => {
+    const got = await read(...streamed(note, answer), completed);
+    expect([got.text, got.streamed("text")]).toEqual(Array(2).fill('{"city":"checking"}\n\n{"city":"Bergen"}'));
+    expect(await replayed([note, answer])).toMatchObject([
+      { content: '{"city":"checking"}' },
+      { content: '{"city":"Bergen"}' },
+    ]);
+  });
+
+  test("gives output from the answer alone, also while it streams, and keeps its commentary", async () => {
+    const { result, events } = await withOutput(streamed(note, answer));
+    expect(result.output).toEqual({ city: "Bergen" });
+    expect(JSON.stringify(events.filter(({ type }) => type === "output"))).not.toContain("checking");
+    const fake = fakeProvider(["Ok"]);
+    await ask(openaiResponses("m", { apiKey, fetch: fake.fetch }), { history: result.messages });
+    expect((fake.requests[0]!.body as any).input.slice(1, 3)).toMatchObject([
+      { phase: "commentary" },
+      { phase: "final_answer" },
+    ]);
+  });
+
+  test.each([
+    ["commentary after the answer", [answer, note]],
+    ["no phases", [message("Let me see."), message('{"city":"Bergen"}', { id: "msg_2" })]],
+    ["the answer twice", [answer, { ...answer, id: "msg_3" }]],
+  ])("gives output with %s", async (_, items) => {
+    expect((await withOutput(streamed(...items))).result.output).toEqual({ city: "Bergen" });
+  });
+});
+
+test("summaries of reasoning are paragraphs, streamed or whole", async () => {
+  const summary = ["**One**", "**Two**"].map((text) => ({ type: "summary_text", text }));
+  const deltas = summary.map(({ text }, summary_index) =>
+    event("reasoning_summary_text.delta", { output_index: 0, summary_index, delta: text }),
+  );
+  for (const before of [deltas, []]) {
+    const got = await read(...before, ...done({ ...thought, summary }), completed);
+    expect([got.reasoning, got.streamed("reasoning")]).toEqual(Array(2).fill("**One**\n\n**Two**"));
+  }
+});
+
+test("a program goes back with its calls, their results and its later output", async () => {
+  const program = { type: "program", id: "cm_1", call_id: "p", code: "await tools.echo({})", fingerprint: "f" };
+  const caller = { type: "program", caller_id: "p" };
+  const call = (call_id: string) => ({ type: "function_call", call_id, name: "echo", arguments: "{}", caller });
+  const output = { type: "program_output", id: "cmo_1", call_id: "p", result: "{}", status: "completed" };
+  const replies = [[program, call("a")], [call("b")], [output, message("Done")]];
+  const server = guarded(["Ok"], (_, at) => replies[at] && new Response(sse(...done(...replies[at]), completed)));
+  const providerTools = [{ type: "programmatic_tool_calling" }];
+  const assistant = agent({
+    model: openaiResponses("m", { apiKey, providerTools, fetch: server.fetch }),
+    tools: { echo },
+  });
+  await assistant.run("On", { history: (await assistant.run("Go")).messages });
+  const result = { type: "function_call_output", caller };
+  const { input, tools } = server.bodies[3];
+  expect(input.slice(1, -2)).toMatchObject([program, call("a"), result, call("b"), result, output]);
+  expect([server.refusals, tools[0].allowed_callers]).toEqual([[], ["direct", "programmatic"]]);
 });

@@ -1,5 +1,6 @@
 import { type AgentError, agent, type Event, type Model, tool } from "isolane";
 import { openaiChat, openaiResponses } from "isolane/openai";
+import { type FakeScript, fakeProvider } from "isolane/testing";
 import * as z from "zod";
 
 export const apiKey = "sk-live-4f9Qx7Lm2Zp8Rt5Vw1Yc6Hb3";
@@ -63,3 +64,17 @@ export async function ask(model: Model, options: object = {}) {
       events.map((event) => (event.type === type && "text" in event ? event.text : "")).join(""),
   };
 }
+
+/** The strict fake behind one more rule, which may answer in its place. `bodies` has every request's body. */
+export function guarded(script: FakeScript, rule: (body: any, at: number) => Response | false | undefined) {
+  const fake = fakeProvider(script);
+  const bodies: any[] = [];
+  const fetch = async (url: string, init: RequestInit) => {
+    const body = JSON.parse(init.body as string);
+    return rule(body, bodies.push(body) - 1) || fake.fetch(url, init);
+  };
+  return { fetch, bodies, refusals: fake.refusals };
+}
+
+export const refusal = (message: string, more = {}, status = 400) =>
+  Response.json({ error: { message, ...more } }, { status });

@@ -72,7 +72,7 @@ function checkItem(item: Wire, path: string): void {
   const type = typeOf(item);
   const rule = itemRules.get(type);
   if (!rule) {
-    if (/^[a-z]+(_[a-z]+)+$|^compaction$/.test(type) && !/^tool_(use|result)$/.test(type)) return;
+    if (/^[a-z]+(_[a-z]+)+$|^(compaction|program)$/.test(type) && !/^tool_(use|result)$/.test(type)) return;
     refuse(`Invalid value for '${path}.type': '${type}'.`);
   }
   fields(item, `type id status ${rule.fields}`, path);
