@@ -3,6 +3,8 @@ import { parseJson } from "./json.ts";
 
 /** A JavaScript number holds any 15 significant digits. */
 const SAFE_DIGITS = 15;
+/** Every streamed event is searched for this. Written out, it lets V8 skip ahead, which `\d{16}` does not. */
+const TOO_MANY_DIGITS = /* @__PURE__ */ new RegExp(/* @__PURE__ */ "\\d".repeat(SAFE_DIGITS + 1));
 
 /** Whether a JSON number is an integer that would come back with other digits. */
 function losesDigits(literal: string): boolean {
@@ -22,5 +24,5 @@ function quoteBigIntegers(json: string): string {
 export function parseExactJson(text: string): Json | undefined {
   const value = parseJson(text);
   // Only valid JSON is quoted, since quotes would turn a number in a key's place into a legal key.
-  return value !== undefined && /\d{16}/.test(text) ? parseJson(quoteBigIntegers(text)) : value;
+  return value !== undefined && TOO_MANY_DIGITS.test(text) ? parseJson(quoteBigIntegers(text)) : value;
 }
