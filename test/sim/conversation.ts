@@ -12,7 +12,8 @@ export interface Conversation {
   messages: any[];
   /** The ids of all messages ever stored, and the texts of the users' ones. */
   readonly seen: Set<string>;
-  readonly steers: Set<string>;
+  /** The entries of steers that have not entered yet, by their messages' ids. */
+  readonly steers: Map<string, any>;
   readonly allowed: Set<string>;
   /** By result id: whether its run had been stopped when its start was stored. */
   readonly starts: Map<string, boolean>;
@@ -21,7 +22,7 @@ export interface Conversation {
 
 export function openConversation(world: World, stored: boolean): Conversation {
   const id = `c${world.conversations.size + 1}`;
-  const sets = { seen: new Set<string>(), steers: new Set<string>(), allowed: new Set<string>() };
+  const sets = { seen: new Set<string>(), steers: new Map<string, any>(), allowed: new Set<string>() };
   const conversation = { id, marker: `@${id}@`, stored, log: [], messages: [], starts: new Map(), ...sets };
   world.conversations.set(id, conversation);
   return conversation;
@@ -42,7 +43,7 @@ export function land(world: World, conversation: Conversation, text: string) {
   if (entry.type === "run") beginRun(world, conversation, entry);
   else if (entry.type === "message") settle(world, conversation, entry.message);
   else if (entry.type === "start") conversation.starts.set(entry.result, open?.stopped ?? true);
-  else if (entry.type === "steer") conversation.steers.add(entry.message.id);
+  else if (entry.type === "steer") conversation.steers.set(entry.message.id, entry);
   else if (entry.type === "stop" && open && open.id === entry.run) open.stopped = true;
   else if (entry.type === "end") endRun(world, conversation, entry.status);
   else if (entry.type === "rewind") {

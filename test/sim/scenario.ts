@@ -98,7 +98,9 @@ export async function scenario(world: World) {
         const run = () => sessionRun(world, conversation, steady(), "run", newInput(world, conversation));
         const result = await run();
         if (result?.status !== "completed") return world.fail("progress", `${marker} cannot finish: ${result?.status}`);
-        if (conversation.steers.size > 0) world.fail("progress", `a steer never entered ${marker}`);
+        // A steer that names its caller waits for a run of that caller.
+        const isLeftOut = [...conversation.steers.values()].some(({ caller }) => caller === undefined);
+        if (isLeftOut) world.fail("progress", `a steer never entered ${marker}`);
         const stored = await steady().process.track<any>(sessionOn(steady(), conversation).messages());
         checkHistory(world, conversation, stored, "the store");
         if (JSON.stringify(stored.map(idAndStatus)) !== JSON.stringify(result.messages.map(idAndStatus))) {
