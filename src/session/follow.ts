@@ -2,7 +2,6 @@ import { failureOf } from "../core/error.ts";
 import type { Event } from "../core/types/events.ts";
 import { noop, onAbort } from "../core/util/abort.ts";
 import type { SessionConfig } from "./config.ts";
-import { deletionCheck } from "./coordinator/coordinator.ts";
 import type { EventBuffer } from "./coordinator/event-buffers.ts";
 import { END, fromBuffer, fromLog, idOf, START, startOf } from "./cursor.ts";
 import { endEntry } from "./journal/results.ts";
@@ -78,12 +77,18 @@ function endIn({ state, id }: Log, run: RunRecord, gone: boolean): Event | undef
   return { type: "end", status, usage, pending, ...(limit && { limit }), ...(error && { error }) };
 }
 
+interface FollowerWatch {
+  /** Whether to stop waiting for an end that the log lacks. */
+  willNeverEnd(run: RunRecord): boolean;
+  /** Resolves when the buffer or the log may have more. */
+  next(buffer: EventBuffer | undefined): Promise<void>;
+  close(): void;
+}
+
 /** Keeps a follower's log up to date, and wakes it when there may be more to send. */
-function watchForFollower(config: SessionConfig, log: Log, signal: AbortSignal | undefined) {
+function watchForFollower(config: SessionConfig, log: Log, signal: AbortSignal | undefined): FollowerWatch {
   let wake = noop;
   let stale = false;
-  let deleted = false;
-  const isDeleted = deletionCheck(log, config.pollMs);
   let stoppedAt: number | undefined;
   let followed: EventBuffer | undefined;
   const box = config.coordinator.mailbox(() => wake());
@@ -94,12 +99,12 @@ function watchForFollower(config: SessionConfig, log: Log, signal: AbortSignal |
     wake();
   });
   return {
-    /** Whether to stop waiting for an end that the log lacks. */
-    willNeverEnd(run: RunRecord): boolean {
-      if (!run.stopped) return deleted;
+    willNeverEnd(run) {
+      if (!run.stopped) return log.deleted;
       stoppedAt ??= Date.now();
+      const pollMs = Math.max(config.pollMs, config.coordinator.store.maxPollMs ?? 0);
       // A live run sees its stop within a poll, and then has one grace for its tools and one for the store.
-      return deleted || Date.now() - stoppedAt > 2 * (config.pollMs + config.options.abortGraceMs);
+      return log.deleted || Date.now() - stoppedAt > 2 * (pollMs + config.options.abortGraceMs);
     },
     async next(buffer: EventBuffer | undefined): Promise<void> {
       followed?.followers.delete(post);
@@ -111,8 +116,8 @@ function watchForFollower(config: SessionConfig, log: Log, signal: AbortSignal |
         });
       }
       stale = false;
-      deleted = await isDeleted();
-      if (!deleted) await log.sync();
+      // A run in this process tells its buffer all, and looks at the store by itself.
+      if (!buffer || config.coordinator.statusOf(log) !== "running-here") await log.sync();
     },
     close(): void {
       followed?.followers.delete(post);

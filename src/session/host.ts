@@ -1,16 +1,22 @@
-import type { Event, RunResult } from "../core/types/events.ts";
-import type { Message, Pending } from "../core/types/messages.ts";
+import type { Budget } from "../core/types/agent.ts";
+import type { Dynamic } from "../core/types/context.ts";
+import type { Event, Failure, Limit, RunResult, Status } from "../core/types/events.ts";
+import type { Json, Message, Pending } from "../core/types/messages.ts";
 import { deferred, noop } from "../core/util/abort.ts";
 import { newId } from "../core/util/id.ts";
 import type { SessionConfig } from "./config.ts";
 import { type FollowOptions, follow, type SentEvent } from "./follow.ts";
 import type { JournalOptions } from "./journal/session-journal.ts";
-import { settledHistory, waiting } from "./log/history.ts";
+import { canCarryOn } from "./log/carry-on.ts";
+import { waiting } from "./log/history.ts";
 import type { Log } from "./log/log.ts";
 import { runInSession } from "./run.ts";
+import { cursorOf, type MessageWindow, type WindowOptions, windowOf } from "./window.ts";
 
-export interface HostedOptions extends Pick<JournalOptions, "goOn" | "caller" | "key" | "app" | "heartbeat"> {
+export interface HostedOptions extends Omit<JournalOptions, "runId" | "onAccepted"> {
   readonly signal?: AbortSignal;
+  /** In place of the agent's. A function gets the run's context, once `app` has been built. */
+  readonly budget?: Dynamic<Budget | undefined>;
 }
 
 /** A run that outlives those who watch it. */
@@ -19,6 +25,16 @@ export interface HostedRun {
   readonly accepted: Promise<string | undefined>;
   /** Never left unhandled. `undefined` if no run began. */
   readonly result: Promise<RunResult | undefined>;
+}
+
+export interface LastRun {
+  readonly id: string;
+  /** Absent until it ends. */
+  readonly status?: Status | "failed";
+  readonly limit?: Limit;
+  readonly error?: Failure;
+  readonly output?: Json;
+  readonly canCarryOn: boolean;
 }
 
 export interface SessionSnapshot {
@@ -32,7 +48,11 @@ export interface SessionSnapshot {
 }
 
 /** Starts a run whose events are buffered for followers. `input` is a run's input, or `{ answers }`. */
-export function hostRun(config: SessionConfig, input: unknown, { signal, ...options }: HostedOptions = {}): HostedRun {
+export function hostRun(
+  config: SessionConfig,
+  input: unknown,
+  { signal, budget, ...options }: HostedOptions = {},
+): HostedRun {
   const runId = newId();
   const begun = deferred<string>();
   let publish: (event: Event) => void = noop;
@@ -41,32 +61,59 @@ export function hostRun(config: SessionConfig, input: unknown, { signal, ...opti
     begun.resolve(id);
   }
   const observe = (event: Event): void => publish(event);
-  const { result } = runInSession(config, input, { signal }, { ...options, runId, onAccepted, observe });
+  const { result } = runInSession(
+    config,
+    input,
+    { signal, budget: budget as Budget },
+    { ...options, runId, onAccepted, observe },
+  );
   const accepted = Promise.race([begun.promise, result.then(() => undefined)]);
   accepted.catch(noop);
   return { accepted, result };
 }
 
-export function snapshotOf({ coordinator }: SessionConfig, log: Log): SessionSnapshot {
-  const { state } = log;
+/** A snapshot of part of the conversation, with what it takes to keep that part up to date. */
+export interface WindowSnapshot extends SessionSnapshot, MessageWindow {
+  /** The id of the log's first entry, or `null` if nothing is stored. */
+  readonly log: string | null;
+  readonly cursor: string;
+  readonly lastRun: LastRun | undefined;
+}
+
+export function snapshotOf(config: SessionConfig, log: Log): SessionSnapshot {
+  return { messages: windowOf(log).messages, ...statusOf(config, log) };
+}
+
+export function windowSnapshotOf(config: SessionConfig, log: Log, window?: WindowOptions): WindowSnapshot {
+  const place = { log: log.id0 ?? null, cursor: cursorOf(log) };
+  return { ...windowOf(log, window), ...statusOf(config, log), ...place, lastRun: lastRunOf(log) };
+}
+
+function statusOf({ coordinator }: SessionConfig, log: Log): Omit<SessionSnapshot, "messages"> {
+  const { steers } = log.state;
   return {
-    messages: settledHistory(state),
-    pending: waiting(state),
+    pending: waiting(log.state),
     running: coordinator.isRunning(log),
-    ...(state.steers.length > 0 && { steers: state.steers.map(({ message }) => message) }),
+    ...(steers.length > 0 && { steers: steers.map(({ message }) => message) }),
   };
+}
+
+export function lastRunOf({ state }: Log): LastRun | undefined {
+  if (!state.last) return undefined;
+  const { status, limit, error, output } = state.last.end ?? {};
+  return { id: state.last.id, status, limit, error, output, canCarryOn: canCarryOn(state) };
 }
 
 /** What a chat in the page needs of a session. It is handed over with the session, so the client imports none of this. */
 export interface SessionHost {
-  snapshot(): Promise<SessionSnapshot>;
+  snapshot(window?: WindowOptions): Promise<WindowSnapshot>;
   send(input: unknown, options?: HostedOptions): HostedRun;
   follow(options?: FollowOptions): AsyncGenerator<SentEvent[], void, undefined>;
 }
 
 export function hostOf(config: SessionConfig): SessionHost {
   return {
-    snapshot: async () => snapshotOf(config, await config.coordinator.readLog(config.id)),
+    snapshot: async (window) => windowSnapshotOf(config, await config.coordinator.readLog(config.id), window),
     send: (input, options) => hostRun(config, input, options),
     follow: (options = {}) => follow(config, options),
   };

@@ -6,7 +6,7 @@ import { noop } from "../core/util/abort.ts";
 import type { SessionConfig } from "./config.ts";
 import type { LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
-import { conflict, type Log } from "./log/log.ts";
+import { conflict, deletedError, type Log } from "./log/log.ts";
 import { isEmpty, openRunOf } from "./log/state.ts";
 import { isPending, messageWithId } from "./log/thread.ts";
 import { localRuns, stop, waitForStoppedRun } from "./stop.ts";
@@ -16,18 +16,24 @@ export interface OperationOptions {
   readonly log?: Log;
   /** The platform may end the request without running its clean-up. */
   readonly heartbeat?: boolean;
+  /** The `id0` of the log that the caller means. */
+  readonly expectLog?: string;
 }
 
-/** A commit reads on from an earlier look by itself, but would take a log that was begun anew for the old one. */
-async function currentLog({ coordinator, id }: SessionConfig, earlier: Log | undefined): Promise<Log> {
-  return earlier && !(await earlier.isDeleted()) ? earlier : coordinator.readLog(id);
+async function currentLog(
+  { coordinator, id }: SessionConfig,
+  { log: earlier, expectLog }: OperationOptions,
+): Promise<Log> {
+  const log = earlier && !(await earlier.isDeleted()) ? earlier : await coordinator.readLog(id);
+  if (expectLog !== undefined && log.id0 !== expectLog) throw deletedError(id);
+  return log;
 }
 
 /** True if a run is going on, or is about to begin here. */
 export async function steer(
   config: SessionConfig,
   input: unknown,
-  { log: earlier, caller }: OperationOptions & { readonly caller?: Json } = {},
+  { caller, ...options }: OperationOptions & { readonly caller?: Json } = {},
 ): Promise<boolean> {
   const { coordinator, id } = config;
   const reads: Promise<unknown>[] = [];
@@ -38,7 +44,7 @@ export async function steer(
   const arriving = localRuns(config).find(({ phase }) => phase === "waiting");
   return coordinator.inSteeringOrder(id, async () => {
     await filesRead;
-    const log = await currentLog(config, earlier);
+    const log = await currentLog(config, options);
     await log.commit((state) => {
       // A repeat of a message with its id is the same steer, and enters once.
       const known = new Set(state.steers.map(({ message }) => message.id));
@@ -47,7 +53,7 @@ export async function steer(
       const sender = caller === undefined ? undefined : { caller, run: live };
       return fresh.map((message) => ({ type: "steer", message, ...sender }));
     });
-    return arriving !== undefined || !["idle", "dead"].includes(coordinator.statusOf(log));
+    return arriving !== undefined || !["idle", "dead", "expired"].includes(coordinator.statusOf(log));
   });
 }
 
@@ -55,7 +61,7 @@ export async function rewind(config: SessionConfig, to: string, options: Operati
   const { coordinator, id } = config;
   let removed: Message | undefined;
   await coordinator.runTask(id, { type: "rewind", heartbeat: options.heartbeat }, async () => {
-    const log = await currentLog(config, options.log);
+    const log = await currentLog(config, options);
     await log.commit((state) => {
       removed = messageWithId(state, to);
       if (removed?.role === "user") return [{ type: "rewind", to }];
@@ -107,7 +113,9 @@ export async function deleteSession(config: SessionConfig, { heartbeat }: Operat
       coordinator.events.drop(log.state.runs.keys());
     }
     await coordinator.store.delete(id);
+    coordinator.cache.delete(id);
     coordinator.unsaved.delete(id);
+    coordinator.appended(coordinator.openLog(id));
   });
   coordinator.notifyWatchers(id);
 }

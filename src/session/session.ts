@@ -4,7 +4,7 @@ import type { Agent, OptionsArgument, RunOptions } from "../core/types/agent.ts"
 import type { RunResult, RunStream } from "../core/types/events.ts";
 import type { Answer, Input, Message, Pending, UserMessage } from "../core/types/messages.ts";
 import type { Store } from "../core/types/store.ts";
-import { anything, aPositive, checkOptions, isFunction, type Rules } from "../core/util/check.ts";
+import { anAmount, anything, aPositive, checkOptions, isFunction, type Rules } from "../core/util/check.ts";
 import { compact } from "./compact.ts";
 import { checkCompaction } from "./compaction/middleware.ts";
 import type { CompactionOptions } from "./compaction/summary.ts";
@@ -12,8 +12,9 @@ import type { SessionConfig } from "./config.ts";
 import { coordinatorOf } from "./coordinator/coordinator.ts";
 import { hostOf } from "./host.ts";
 import { closedHistory, waiting } from "./log/history.ts";
-import { fork, rewind, steer } from "./operations.ts";
+import { deleteSession, fork, rewind, steer } from "./operations.ts";
 import { runInSession } from "./run.ts";
+import { type RunSummary, runsOf } from "./runs.ts";
 import { stop } from "./stop.ts";
 import { checkId } from "./stores/arguments.ts";
 
@@ -25,6 +26,8 @@ export interface SessionOptions<App = unknown> {
   readonly pollMs?: number;
   /** False turns automatic compaction off. */
   readonly compaction?: CompactionOptions<App> | false;
+  /** How much memory the logs that were read from this store object may take. Default 24,000,000; 0 keeps none. */
+  readonly cacheBytes?: number;
 }
 
 /** With `always`, an approval stands for every later call of that tool in this session. */
@@ -65,6 +68,10 @@ export interface StoredSession<App = unknown, Output = unknown> extends Session<
    * that never started run now. `undefined` if there is no such run.
    */
   readonly carryOn: <O = Output>(...rest: Rest<App, O>) => Promise<RunResult<O> | undefined>;
+  /** Every run that the log has, the oldest first, those that a rewind has hidden included. */
+  readonly runs: () => Promise<readonly RunSummary<Output>[]>;
+  /** Stops the run, and removes the conversation's files and its log. It can be repeated. */
+  readonly delete: () => Promise<void>;
   readonly fork: (id: string) => Promise<StoredSession<App, Output>>;
 }
 
@@ -75,6 +82,7 @@ const sessionRules: Rules = {
   ],
   id: anything,
   pollMs: aPositive,
+  cacheBytes: anAmount,
   compaction: anything,
 };
 
@@ -90,10 +98,18 @@ export function session<App, Output>(
 
 export function sessionConfig(
   agent: unknown,
-  { store, id, pollMs = 250, compaction = {}, callerKey }: SessionOptions & Pick<SessionConfig, "callerKey">,
+  {
+    store,
+    id,
+    pollMs = 250,
+    compaction = {},
+    cacheBytes,
+    callerKey,
+  }: SessionOptions & Pick<SessionConfig, "callerKey">,
 ): SessionConfig {
   const options = resolvedOptionsOf(agent, "The first argument of session()");
   checkId(id);
+  if (cacheBytes !== undefined) coordinatorOf(store).cache.maxBytes = cacheBytes;
   return {
     options,
     coordinator: coordinatorOf(store),
@@ -117,6 +133,8 @@ function sessionFor(config: SessionConfig): object {
       streamOf((observe) => runInSession(config, input, given, { observe })),
     messages: async () => Object.freeze(closedHistory(await readState(), config.options)),
     pending: async () => waiting(await readState()),
+    runs: async () => runsOf(await readState()),
+    delete: () => deleteSession(config),
     steer: (input: unknown) => steer(config, input),
     stop: () => stop(config),
     rewind: (messageId: string) => rewind(config, messageId),

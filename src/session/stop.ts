@@ -43,6 +43,7 @@ export async function stop(config: SessionConfig): Promise<boolean> {
   }
 
   await saveUnsaved(coordinator, log);
+  const expired = coordinator.statusOf(log) === "expired";
   await log.commit(() => {
     const open = target();
     return open && !open.stopped ? [{ type: "stop", run: open.id }] : [];
@@ -50,11 +51,11 @@ export async function stop(config: SessionConfig): Promise<boolean> {
   if (!target())
     return compaction !== undefined || (halted !== undefined && (haltedStatus() ?? "aborted") === "aborted");
   coordinator.notifyWatchers(id);
-  if (coordinator.store.lock) await endIfDead(config, log);
+  if (coordinator.store.lock || expired) await endIfDead(config, log);
   return true;
 }
 
-/** If the lock is free, the stopped run is dead, and will never store its own end. */
+/** If the lock is free or the lease has run out, the stopped run is dead, and will never store its own end. */
 async function endIfDead({ coordinator, id, options }: SessionConfig, log: Log): Promise<void> {
   await coordinator.runTask(id, { type: "close", ifAvailable: true }, () =>
     log.commit((state) =>
@@ -71,7 +72,7 @@ export async function waitForStoppedRun(config: SessionConfig, log: Log, signal?
   const cancels: Cancel[] = [];
   await new Promise<void>((resolve) => {
     const check = (): unknown => log.sync().then(() => isStopping() || resolve(), noop);
-    const longestMs = 2 * Math.min(pollMs, LONGEST_POLL_MS) + options.abortGraceMs;
+    const longestMs = 2 * Math.min(pollMs, LONGEST_POLL_MS) + (coordinator.store.maxPollMs ?? 0) + options.abortGraceMs;
     cancels.push(coordinator.watch(id, pollMs, check), after(longestMs, resolve), onAbort(signal, resolve));
   });
   for (const cancel of cancels) cancel();

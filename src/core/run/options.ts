@@ -1,7 +1,7 @@
 import { configError } from "../error.ts";
 import { aSchema, describe } from "../tools/schema.ts";
 import { HOOKS, mergeTools, type ToolSet } from "../tools/tool.ts";
-import type { Agent, AgentOptions } from "../types/agent.ts";
+import type { Agent, AgentOptions, Budget } from "../types/agent.ts";
 import {
   aBoolean,
   aCount,
@@ -70,7 +70,7 @@ export const agentRules: Rules = {
   answerAtLimit: aBoolean,
   retries: aCount(0),
   idleTimeoutMs: aPositive,
-  budget: anObject,
+  budget: orFunction(anObject),
   ...poolRules,
 };
 
@@ -119,11 +119,13 @@ export function mergeOptions(base: Partial<Options>, given: object, rules: Rules
     for (const each of middleware) assertValid("Each middleware", each, aMiddleware);
     merged.middleware = [...(base.middleware ?? []), ...middleware];
   }
-  if (budget) {
-    checkOptions("budget", budget, { tokens: anAmount, cost: anAmount, ms: anAmount });
-    merged.budget = { ...budget };
-  }
+  if (budget && !isFunction(budget)) merged.budget = checkedBudget(budget);
   return Object.freeze(merged) as Options;
+}
+
+export function checkedBudget(budget: unknown): Budget {
+  checkOptions("budget", budget, { tokens: anAmount, cost: anAmount, ms: anAmount });
+  return { ...(budget as Budget) };
 }
 
 /** A brand on an agent. It is registered, since an app may hold two copies of the package. */

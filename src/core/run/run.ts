@@ -1,6 +1,6 @@
 import { AgentError, messageOf, toAgentError } from "../error.ts";
 import type { CheckedAnswer } from "../tools/answers.ts";
-import type { CallOptions, Middleware } from "../types/agent.ts";
+import type { Budget, CallOptions, Middleware } from "../types/agent.ts";
 import type { Awaitable, Context } from "../types/context.ts";
 import type { EndEvent, Event, Outcome } from "../types/events.ts";
 import type { Message, Usage } from "../types/messages.ts";
@@ -62,6 +62,7 @@ export interface Run {
   readonly announced: Set<Message>;
   callIds: Set<string>;
 
+  budget: Budget | undefined;
   usage: Usage | undefined;
   steps: number;
   corrections: number;
@@ -106,6 +107,7 @@ export function createRun(options: Options, { app, onEvent }: CallOptions<unknow
     heldBack: [],
     announced: new Set(),
     callIds: new Set(),
+    budget: undefined,
     usage: undefined,
     steps: 0,
     corrections: 0,

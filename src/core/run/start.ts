@@ -3,16 +3,17 @@ import { readInput, toMessages } from "../messages/read.ts";
 import { repair } from "../messages/repair.ts";
 import { pendingOf } from "../messages/results.ts";
 import { copyAnswers, matchAnswers } from "../tools/answers.ts";
-import type { RunOptions } from "../types/agent.ts";
+import type { Budget, RunOptions } from "../types/agent.ts";
+import type { Context, Dynamic } from "../types/context.ts";
 import type { RunResult } from "../types/events.ts";
 import type { Message } from "../types/messages.ts";
-import { after } from "../util/abort.ts";
+import { after, unlessAborted } from "../util/abort.ts";
 import { isObject } from "../util/json.ts";
 import { childOptions, childStart, ParentLink } from "./child.ts";
 import { endRun } from "./end.ts";
 import type { RunRequest, RunStart } from "./journal.ts";
-import { mergeOptions, type Options, runRules } from "./options.ts";
-import { createRun, type Run, type RunSetup, setAgent, stopOnAbort, stopRun, withinGrace } from "./run.ts";
+import { checkedBudget, mergeOptions, type Options, runRules } from "./options.ts";
+import { createRun, failRun, type Run, type RunSetup, setAgent, stopOnAbort, stopRun, withinGrace } from "./run.ts";
 import { runThroughMiddleware } from "./run-middleware.ts";
 
 export interface StartedRun {
@@ -69,8 +70,11 @@ async function begin(run: Run, input: unknown, given: RunOptions | undefined): P
     start = childStart(parent, start);
     loadHistory(run, start);
   }
+  const budget = run.options.budget as Dynamic<Budget | undefined>;
+  run.budget = typeof budget === "function" ? await resolveBudget(run, budget) : budget;
+  if (run.phase.name !== "starting") return undefined;
   setAgent(run, run.options);
-  run.cancels.push(after(run.options.budget?.ms, () => stopForTime(run)));
+  run.cancels.push(after(run.budget?.ms, () => stopForTime(run)));
   return runThroughMiddleware(run, start);
 }
 
@@ -112,6 +116,17 @@ function loadRequest(run: Run, request: RunRequest): void {
   }
   for (const { id } of request.messages) run.oldMessages?.delete(id);
   run.messages = repair([...run.messages, ...request.messages]);
+}
+
+/** A function that throws, as for a quota that is spent, fails the run before any request. */
+async function resolveBudget(run: Run, budget: (ctx: Context) => unknown): Promise<Budget | undefined> {
+  try {
+    const given = await unlessAborted(run.signal, () => budget(run.ctx));
+    return given === undefined ? undefined : checkedBudget(given);
+  } catch (error) {
+    if (!run.signal.aborted) failRun(run, toAgentError(error, "hook", "The budget's function"));
+    return undefined;
+  }
 }
 
 function stopForTime(run: Run): void {

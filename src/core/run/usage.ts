@@ -79,15 +79,15 @@ export async function awaitUsageHooks({ usageHooks }: Run): Promise<void> {
 export function assertPriced(run: Run, model: Model<never>): void {
   if (Array.isArray(model.members)) {
     for (const member of model.members) assertPriced(run, member);
-  } else if (!model.price && ancestry(run).some(({ options }) => options.budget?.cost !== undefined)) {
+  } else if (!model.price && ancestry(run).some(({ budget }) => budget?.cost !== undefined)) {
     throw configError(`A cost budget needs a price for "${model.id}". Give the model price: { input, output }.`);
   }
 }
 
 /** The limit, if any, that forbids another model call. An unknown cost counts as over budget. */
 export function limitReached(run: Run): Limit | undefined {
-  for (const { usage = { input: 0, output: 0, cost: 0 }, options } of ancestry(run)) {
-    const { tokens = Infinity, cost } = options.budget ?? {};
+  for (const { usage = { input: 0, output: 0, cost: 0 }, budget } of ancestry(run)) {
+    const { tokens = Infinity, cost } = budget ?? {};
     if (usage.input + usage.output >= tokens) return "tokens";
     if (cost !== undefined && (usage.cost ?? Infinity) >= cost) return "cost";
   }

@@ -2,7 +2,8 @@ import type { Json, Message, Pending, Usage } from "./messages.ts";
 
 export type Status = "completed" | "paused" | "aborted" | "limit" | "refused";
 export type Limit = "steps" | "length" | "tokens" | "cost" | "time";
-export type Failure = Readonly<{ code: string; message: string }>;
+/** With `public`, its words were meant for a page. */
+export type Failure = Readonly<{ code: string; message: string; public?: boolean }>;
 
 /** JSON, and the wire format of the server too. */
 export type Event = Readonly<

@@ -1,10 +1,11 @@
 import { toAgentError } from "../../core/error.ts";
 import type { Store } from "../../core/types/store.ts";
-import type { Cancel } from "../../core/util/abort.ts";
+import { after, type Cancel } from "../../core/util/abort.ts";
 import { memo } from "../../core/util/memo.ts";
 import { Log } from "../log/log.ts";
 import { openRunOf } from "../log/state.ts";
 import { localLock } from "../stores/local-lock.ts";
+import { LogCache } from "./cache.ts";
 import { EventBuffers } from "./event-buffers.ts";
 import { mailbox } from "./mailbox.ts";
 import { type TaskHandle, type TaskOptions, TaskQueue } from "./queue.ts";
@@ -17,10 +18,19 @@ export type RunStatus =
   | "running-here"
   /** The log has a run with no end, which is not in this process. Only a lock can tell whether it is alive. */
   | "running-elsewhere"
+  /** On a store with no lock, that run has written nothing for longer than its lease, and is taken for dead. */
+  | "expired"
   /** That run has been told to stop, and has not stored its end yet. */
   | "stopping"
   /** That run was in this process, and the store failed it. */
   | "dead";
+
+/** On a store with no lock, a run writes at least this often, and counts as dead after the lease with no entry. */
+export const LEASE_RENEWAL_MS = 20_000;
+export const LEASE_MS = 60_000;
+
+/** Called in the writer's own request, after this process has appended to a log or deleted it. It must not throw. */
+export type AppendListener = (id: string, log: Log) => void;
 
 export interface LockOptions {
   readonly signal?: AbortSignal;
@@ -35,10 +45,12 @@ export interface LockOptions {
 export class Coordinator {
   readonly store: Store;
   readonly queue: TaskQueue;
+  readonly cache = new LogCache();
   readonly events = new EventBuffers();
   /** By conversation. */
   readonly unsaved = new Map<string, Unsaved>();
   readonly #watchers = new Map<string, Set<() => void>>();
+  readonly #appendListeners = new Set<AppendListener>();
   readonly #steerLock = localLock();
 
   constructor(store: Store) {
@@ -48,7 +60,7 @@ export class Coordinator {
 
   /** The one way to a log. It is empty until its first `sync`. */
   openLog(id: string): Log {
-    return new Log(this.store, id);
+    return new Log(this, id);
   }
 
   async readLog(id: string): Promise<Log> {
@@ -57,12 +69,28 @@ export class Coordinator {
     return log;
   }
 
-  statusOf({ id, state }: Log): RunStatus {
+  statusOf({ id, state, folded }: Log): RunStatus {
     const open = openRunOf(state);
     if (!open) return "idle";
     if (this.unsaved.get(id)?.run === open.id) return "dead";
+    const isHere = this.queue.tasks(id).some(({ runId }) => runId === open.id);
+    if (!isHere && !this.store.lock && Date.now() - folded.lastEntryAt > LEASE_MS) return "expired";
     if (open.stopped) return "stopping";
-    return this.queue.tasks(id).some(({ runId }) => runId === open.id) ? "running-here" : "running-elsewhere";
+    return isHere ? "running-here" : "running-elsewhere";
+  }
+
+  /** Whether a server that finds an open run may try to recover it: the lock, or the lease, spares a live one. */
+  mayRecover(log: Log): boolean {
+    return this.store.lock ? this.statusOf(log) !== "idle" : this.statusOf(log) === "expired";
+  }
+
+  onAppend(listener: AppendListener): Cancel {
+    this.#appendListeners.add(listener);
+    return () => void this.#appendListeners.delete(listener);
+  }
+
+  appended(log: Log): void {
+    for (const listener of this.#appendListeners) listener(log.id, log);
   }
 
   isRunning(log: Log): boolean {
@@ -107,9 +135,9 @@ export class Coordinator {
     const group = this.#watchers.get(id) ?? new Set();
     this.#watchers.set(id, group.add(post));
     const unwatch = this.store.watch?.(id, onChange);
-    const timer = setInterval(onChange, Math.min(this.store.watch ? pollMs * 10 : pollMs, 2 ** 31 - 1));
+    const stopPolling = poll(onChange, this.store.watch ? pollMs * 10 : pollMs, this.store.maxPollMs ?? 0);
     return () => {
-      clearInterval(timer);
+      stopPolling();
       unwatch?.();
       box.close();
       if (group.delete(post) && group.size === 0) this.#watchers.delete(id);
@@ -131,17 +159,19 @@ export const coordinatorOf: (store: Store) => Coordinator = /* @__PURE__ */ memo
   (store: Store) => new Coordinator(store),
 );
 
-/** Telling a deleted log from a quiet one costs an entry's bytes, so it is not done at every poll. */
-const POLLS_PER_DELETION_CHECK = 8;
-
-/** For a watcher to call at each poll: whether the log is known to have been deleted. */
-export function deletionCheck(log: Log, pollMs: number): () => Promise<boolean> {
-  let checkedAt = Date.now();
-  let deleted = false;
-  return async () => {
-    if (deleted || Date.now() - checkedAt <= POLLS_PER_DELETION_CHECK * pollMs) return deleted;
-    checkedAt = Date.now();
-    deleted = await log.isDeleted();
-    return deleted;
+/** Calls `look` every `ms`, or on a store that charges for reads ever less often, down to once in `maxMs`. */
+function poll(look: () => void, ms: number, maxMs: number): Cancel {
+  if (maxMs <= ms) {
+    const timer = setInterval(look, Math.min(ms, 2 ** 31 - 1));
+    return () => clearInterval(timer);
+  }
+  let cancel: Cancel;
+  const wait = (delay: number): void => {
+    cancel = after(delay, () => {
+      wait(Math.min(delay * 2, maxMs));
+      look();
+    });
   };
+  wait(ms);
+  return () => cancel();
 }

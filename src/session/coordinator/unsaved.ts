@@ -1,6 +1,6 @@
 import type { AgentError } from "../../core/error.ts";
 import { toolMessage } from "../../core/messages/results.ts";
-import { inThread, type LogEntry, messageIn, type StoredEntry } from "../log/entries.ts";
+import { inThread, type LogEntry, messageIn, NO_OP, type StoredEntry } from "../log/entries.ts";
 import type { Log } from "../log/log.ts";
 import type { Coordinator } from "./coordinator.ts";
 
@@ -10,8 +10,6 @@ export interface Unsaved {
   readonly entries: readonly StoredEntry[];
 }
 
-/** A no-op entry. Appending it tells a store that is down from one that refuses a particular result. */
-const PROBE: LogEntry = { type: "stop", run: "none" };
 const NOT_STORED = "[this tool call finished, but its result could not be stored; it may be too large]";
 
 /**
@@ -28,7 +26,8 @@ export async function saveUnsaved(coordinator: Coordinator, log: Log): Promise<v
     );
   for (const entry of coordinator.unsaved.get(log.id)?.entries ?? []) {
     if (await tryWrite(entry)) continue;
-    await write(PROBE);
+    // This tells a store that is down from one that refuses a particular result.
+    await write(NO_OP);
     if (await tryWrite(entry)) continue;
     const message = messageIn(entry);
     // A reply or an input is left out, with all that follows from it.

@@ -9,12 +9,29 @@ import type { Coordinator } from "../coordinator/coordinator.ts";
 import { saveUnsaved } from "../coordinator/unsaved.ts";
 import { answersFor, canCarryOn, reopeningEntries } from "../log/carry-on.ts";
 import { type LogEntry, messageEntries, type RunEntry } from "../log/entries.ts";
-import { closedHistory, resumableHistory, unstored, waiting } from "../log/history.ts";
-import type { Log } from "../log/log.ts";
+import { closedHistory, owedResults, resumableHistory, unstored, waiting } from "../log/history.ts";
+import { conflict, deletedError, type Log } from "../log/log.ts";
 import { openRunOf, type RunRecord, runWithKey, type State } from "../log/state.ts";
 
 /** What a caller asks of a session. */
 export type SessionRequest = RunRequest | { readonly type: "recover" | "carry-on" };
+
+/** What a server adds to a request. */
+export interface Sender {
+  /** Stored with the run. */
+  readonly caller?: Json;
+  /** A second run with the same key starts nothing, and is accepted as the first one. */
+  readonly key?: string;
+  readonly fingerprint?: string;
+  /** The id of a user's message, which the input replaces with all that follows it. */
+  readonly replaces?: string;
+  /** The `id0` of the log that the sender means. */
+  readonly expectLog?: string;
+  /** On a store with no lock, a recovery spares a run whose lease has not run out. */
+  readonly onlyIfDead?: boolean;
+  /** Sees the log that the run is about to begin on, and may refuse it by throwing. */
+  readonly precondition?: (log: Log) => void;
+}
 
 export interface Acquiring {
   readonly coordinator: Coordinator;
@@ -22,8 +39,7 @@ export interface Acquiring {
   readonly options: Options;
   readonly request: SessionRequest;
   readonly run: string;
-  readonly caller: Json | undefined;
-  readonly key: string | undefined;
+  readonly sender: Sender;
   /** Once this is false, an append that was overtaken is not tried again. */
   readonly isWanted: () => boolean;
 }
@@ -34,6 +50,8 @@ export interface AcquiredRun {
   readonly start: RunStart;
   /** The ids of messages that went into the log with its first entry. */
   readonly storedEarly: readonly string[];
+  /** The message that its input replaces, if that has to wait until the input has passed the run hooks. */
+  readonly rewindTo?: string;
 }
 
 /** The entries that begin a run, if it is to begin. A run with no `history` reads that once they are stored. */
@@ -42,6 +60,7 @@ interface Plan {
   readonly history?: readonly Message[];
   readonly storedEarly?: readonly string[];
   readonly finishLastTurn?: boolean;
+  readonly rewindTo?: string;
 }
 
 const NOTHING_TO_SEND = "There is nothing to send. Give an input.";
@@ -51,13 +70,14 @@ const NOTHING_TO_SEND = "There is nothing to send. Give an input.";
  * is nothing to do: no run to go on from, or one with this key has begun already.
  */
 export async function acquireRun(acquiring: Acquiring): Promise<AcquiredRun | undefined> {
-  const { coordinator, log, run, key, isWanted } = acquiring;
+  const { coordinator, log, run, sender, isWanted } = acquiring;
+  if (sender.expectLog !== undefined && sender.expectLog !== log.id0) throw deletedError(log.id);
   const { unsaved } = coordinator;
   await saveUnsaved(coordinator, log);
   let plan: Plan = { entries: [] };
   try {
     await log.commit((state) => {
-      plan = !isWanted() || runWithKey(state, key) ? { entries: [] } : planRun(acquiring);
+      plan = !isWanted() || runWithKey(state, sender.key) ? { entries: [] } : planRun(acquiring);
       return plan.entries;
     });
   } catch (error) {
@@ -67,7 +87,14 @@ export async function acquireRun(acquiring: Acquiring): Promise<AcquiredRun | un
   }
   if (plan.entries.length > 0 && isWanted()) unsaved.delete(log.id);
   const record = log.state.runs.get(run);
-  return record && { record, start: startOf(acquiring, record, plan), storedEarly: plan.storedEarly ?? [] };
+  return (
+    record && {
+      record,
+      start: startOf(acquiring, record, plan),
+      storedEarly: plan.storedEarly ?? [],
+      rewindTo: plan.rewindTo,
+    }
+  );
 }
 
 function startOf({ log: { state }, request }: Acquiring, record: RunRecord, plan: Plan): RunStart {
@@ -84,25 +111,47 @@ function startOf({ log: { state }, request }: Acquiring, record: RunRecord, plan
 }
 
 function planRun(acquiring: Acquiring): Plan {
-  const { log, request, run, caller, key, options } = acquiring;
+  const { coordinator, log, request, run, sender } = acquiring;
   const { state } = log;
-  const entry: RunEntry = { type: "run", run, caller, key };
-  if (request.type === "input") return planInput(state, entry, request.messages, options);
+  const { caller, key, fingerprint } = sender;
+  const entry: RunEntry = { type: "run", run, caller, key, fingerprint };
+  sender.precondition?.(log);
+  if (request.type === "input") return planInput(acquiring, entry, request.messages);
   if (request.type === "answers") return planResume(acquiring, entry, request.answers);
-  if (openRunOf(state)) return planRecovery(state, entry);
+  if (openRunOf(state)) {
+    const isSpared = sender.onlyIfDead && !coordinator.store.lock && coordinator.isRunning(log);
+    return isSpared ? { entries: [] } : planRecovery(state, entry);
+  }
   return request.type === "carry-on" && canCarryOn(state) ? planCarryOn(state, entry) : { entries: [] };
 }
 
-function planInput(state: State, entry: RunEntry, input: readonly Message[], options: Options): Plan {
-  const history = closedHistory(state, options);
+function planInput(
+  { log, options, sender: { replaces } }: Acquiring,
+  entry: RunEntry,
+  input: readonly Message[],
+): Plan {
+  const { state } = log;
+  const whole = closedHistory(state, options);
+  const history = replaces === undefined ? whole : historyBefore(log, whole, replaces);
   assertNewIds(state, input);
   if (history.length + input.length === 0) throw configError(NOTHING_TO_SEND);
-  const owed = new Set(unstored(state, history));
+  const owed = new Set(owedResults(state, options).map(({ id }) => id));
+  const closing = messageEntries(owed.size > 0 ? whole.filter(({ id }) => owed.has(id)) : []);
   // A run hook may refuse or redact the input, so then it is stored only once it has passed.
-  const mayChange = options.middleware.some(({ run, keepsInput }) => run && !keepsInput);
-  const added = mayChange ? [] : unstored(state, repair([...history, ...input])).filter((each) => !owed.has(each));
-  const entries = [...messageEntries([...owed]), entry, ...messageEntries(added)];
+  if (options.middleware.some(({ run, keepsInput }) => run && !keepsInput)) {
+    return { entries: [...closing, entry], history, rewindTo: replaces };
+  }
+  const joined = repair([...history, ...input]);
+  const added = unstored(state, joined).filter(({ id }) => !owed.has(id));
+  const rewind: LogEntry[] = replaces === undefined ? [] : [{ type: "rewind", to: replaces }];
+  const entries = [...closing, ...rewind, entry, ...messageEntries(added)];
   return { entries, history, storedEarly: added.map(({ id }) => id) };
+}
+
+function historyBefore(log: Log, history: readonly Message[], messageId: string): Message[] {
+  const at = history.findLastIndex(({ id }) => id === messageId);
+  if (history[at]?.role === "user") return history.slice(0, at);
+  throw conflict(log.id, "has no user's message with the id that was to be replaced. Nothing was changed.");
 }
 
 function assertNewIds(state: State, input: readonly Message[]): void {
@@ -122,7 +171,7 @@ function planResume({ coordinator, log }: Acquiring, entry: RunEntry, given: rea
   const { state } = log;
   const open = openRunOf(state);
   // Only a run that is known to be dead may be taken over by a repeat of its own answers.
-  const dead = open && (coordinator.store.lock || coordinator.statusOf(log) === "dead");
+  const dead = open && (coordinator.store.lock || ["dead", "expired"].includes(coordinator.statusOf(log)));
   const repeats = new Set(dead ? open.given.map((answer) => JSON.stringify(answer)) : []);
   const answers = given.filter((answer) => !repeats.has(JSON.stringify(answer)));
   const pending = waiting(state);

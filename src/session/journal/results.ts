@@ -4,6 +4,7 @@ import { endEventOf } from "../../core/run/end.ts";
 import type { Ended } from "../../core/run/journal.ts";
 import type { Options } from "../../core/run/options.ts";
 import type { RunResult } from "../../core/types/events.ts";
+import { frozenJson } from "../../core/util/json.ts";
 import type { EndEntry } from "../log/entries.ts";
 import { closedHistory, waiting } from "../log/history.ts";
 import type { State } from "../log/state.ts";
@@ -11,7 +12,16 @@ import { isPending } from "../log/thread.ts";
 
 export function endEntry(result?: Partial<RunResult>, failure?: AgentError): EndEntry {
   const { pending: _, ...entry } = endEventOf(result, failure);
-  return entry;
+  return failure || result?.output === undefined ? entry : { ...entry, ...storedOutput(result.output) };
+}
+
+/** A schema may turn the answer into something too deep for JSON, which is no reason to lose the end. */
+function storedOutput(output: unknown): Pick<EndEntry, "output"> {
+  try {
+    return frozenJson({ output });
+  } catch {
+    return {};
+  }
 }
 
 /** The result of a run that was stopped before it began. */

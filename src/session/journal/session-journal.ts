@@ -6,29 +6,26 @@ import type { Awaitable } from "../../core/types/context.ts";
 import type { RunResult } from "../../core/types/events.ts";
 import type { Json, Message, Usage } from "../../core/types/messages.ts";
 import { after, type Cancel, deferred, noop, onAbort, unlessAborted } from "../../core/util/abort.ts";
+import { toJson } from "../../core/util/json.ts";
 import type { CompactionStore } from "../compaction/middleware.ts";
 import type { SessionConfig } from "../config.ts";
-import { deletionCheck } from "../coordinator/coordinator.ts";
+import { LEASE_RENEWAL_MS } from "../coordinator/coordinator.ts";
 import type { TaskHandle } from "../coordinator/queue.ts";
 import { messageEntries } from "../log/entries.ts";
 import { owedResults } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
 import { openRunOf, runWithKey, type State } from "../log/state.ts";
 import { waitForStoppedRun } from "../stop.ts";
-import { type AcquiredRun, acquireRun, type SessionRequest } from "./acquire.ts";
+import { type AcquiredRun, acquireRun, type Sender, type SessionRequest } from "./acquire.ts";
 import { endEntry, resultOfNoRun, withOwedResults } from "./results.ts";
 import { steersFor } from "./steering.ts";
 import { ThreadJournal } from "./thread-journal.ts";
 import { Writer } from "./writer.ts";
 
-export interface JournalOptions {
+export interface JournalOptions extends Sender {
   readonly runId: string;
   /** In place of the run's own input or answers. */
   readonly goOn?: "recover" | "carry-on";
-  /** Stored with the run. */
-  readonly caller?: Json;
-  /** A second run with the same key starts nothing, and is accepted as the first one. */
-  readonly key?: string;
   /** Builds `app` for the caller who began the work, which only the log knows. */
   readonly app?: (caller: Json | undefined) => Awaitable<unknown>;
   /** The run with this id is in the log, and has sent no event yet unless it is an earlier one with the same key. */
@@ -59,6 +56,8 @@ export class SessionJournal implements RunJournal {
   readonly #handle: TaskHandle;
   readonly #release = deferred();
   #phase: Phase = { name: "queued" };
+  /** The message that the input replaces, until the input is stored. */
+  #rewindTo: string | undefined;
   /** Settles when the lock has been given back, or was never had. */
   #unlocked: Promise<unknown> | undefined;
   /** Resolves when a store that hangs after a stop has been waited for long enough. */
@@ -111,7 +110,7 @@ export class SessionJournal implements RunJournal {
   }
 
   async #acquire(run: Run, request: SessionRequest): Promise<AcquiredRun | undefined> {
-    const { runId, caller, key, onAccepted } = this.#options;
+    const { runId, key, onAccepted } = this.#options;
     const { coordinator } = this.#config;
     const log = this.#log;
     await unlessAborted(run.signal, () => log.sync());
@@ -119,7 +118,15 @@ export class SessionJournal implements RunJournal {
     await waitForStoppedRun(this.#config, log, run.signal);
     const isWanted = (): boolean => this.#phase.name !== "ended";
     const { options } = run;
-    const acquired = await acquireRun({ coordinator, log, options, request, run: runId, caller, key, isWanted });
+    const acquired = await acquireRun({
+      coordinator,
+      log,
+      options,
+      request,
+      run: runId,
+      sender: this.#options,
+      isWanted,
+    });
     if (acquired && !isWanted()) {
       // The append landed after the run had been given up. Nothing may start now, and it only needs its end.
       await this.#storeEnd(run, new Writer(log, acquired.record, noop), undefined);
@@ -130,17 +137,19 @@ export class SessionJournal implements RunJournal {
     return acquired;
   }
 
-  #startRunning(run: Run, { record, start, storedEarly }: AcquiredRun): void {
+  #startRunning(run: Run, { record, start, storedEarly, rewindTo }: AcquiredRun): void {
     const { coordinator, id, pollMs } = this.#config;
     const { task } = this.#handle;
     const writer = new Writer(this.#log, record, (failure) => (failure ? failRun(run, failure) : stopRun(run)));
-    const isDeleted = deletionCheck(this.#log, pollMs);
     task.phase = "active";
+    this.#rewindTo = rewindTo;
     coordinator.notifyWatchers(id);
-    const unwatch = coordinator.watch(id, pollMs, () => {
-      writer.poll().catch(noop);
-      isDeleted().then((deleted) => deleted && writer.onLogDeleted(), noop);
-    });
+    const stopPolling = coordinator.watch(id, pollMs, () => void writer.poll().catch(noop));
+    const lease = coordinator.store.lock ? undefined : setInterval(() => writer.renewLease(), LEASE_RENEWAL_MS);
+    const unwatch = (): void => {
+      stopPolling();
+      if (lease !== undefined) clearInterval(lease);
+    };
     const thread = new ThreadJournal(writer, undefined, start.history, storedEarly);
     this.#phase = { name: "running", run, writer, thread, unwatch };
     if (task.stopRequested || task.cancelled || record.stopped) stopRun(run);
@@ -149,13 +158,19 @@ export class SessionJournal implements RunJournal {
   async #appFor(run: Run, caller: Json | undefined): Promise<unknown> {
     const { app } = this.#options;
     if (!app) return run.ctx.app;
-    return unlessAborted(run.signal, () => app(caller)).catch((error) => {
+    // A copy, since the stored caller is shared with every other reader of the log.
+    return unlessAborted(run.signal, () => app(caller === undefined ? caller : toJson(caller))).catch((error) => {
       if (!run.signal.aborted) failRun(run, toAgentError(error, "hook", "Building the run's app"));
     });
   }
 
   record(message: Message): boolean {
-    return this.#phase.name === "running" && this.#phase.thread.record(message);
+    if (this.#phase.name !== "running") return false;
+    const { writer, thread } = this.#phase;
+    // Queued together, the two go in one append.
+    if (this.#rewindTo !== undefined) void writer.write({ type: "rewind", to: this.#rewindTo, byRun: true });
+    this.#rewindTo = undefined;
+    return thread.record(message);
   }
 
   recordUsage(total: Usage): void {

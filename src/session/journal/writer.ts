@@ -2,9 +2,10 @@ import type { AgentError } from "../../core/error.ts";
 import { addUsage } from "../../core/run/usage.ts";
 import type { Usage } from "../../core/types/messages.ts";
 import { noop } from "../../core/util/abort.ts";
-import { type LogEntry, messageIn, type StoredEntry, stamp } from "../log/entries.ts";
-import { conflict, type Decide, type Log } from "../log/log.ts";
-import type { RunRecord, State } from "../log/state.ts";
+import { LEASE_RENEWAL_MS } from "../coordinator/coordinator.ts";
+import { type LogEntry, messageIn, NO_OP, type StoredEntry, stamp } from "../log/entries.ts";
+import { conflict, type Decide, deletedError, type Log } from "../log/log.ts";
+import { openRunOf, type RunRecord, type State } from "../log/state.ts";
 
 /** Writes one run's entries in order. Those that pile up while an append is out go together in the next. */
 export class Writer {
@@ -79,20 +80,24 @@ export class Writer {
         // A read that fails is no reason to stop: the next write finds whatever it missed.
         .catch(noop)
         .then(() => {
+          if (this.log.deleted && !this.record.end) throw deletedError(this.log.id);
           if (!this.#mayWrite(this.log.state) && this.record.end?.status === "aborted") this.#halt();
         })
         .catch(this.#fail)
     );
   }
 
-  onLogDeleted(): void {
-    if (this.record.end) return;
-    this.#failure ??= conflict(this.log.id, "was deleted while it was in use.");
-    this.#halt(this.record.stopped ? undefined : this.#failure);
+  /** Shows other servers that the run is alive, unless an entry has done so lately. */
+  renewLease(): void {
+    const isDue = Date.now() - this.log.folded.lastEntryAt >= LEASE_RENEWAL_MS / 2;
+    // Not queued: a store that fails here has lost nothing, so the run goes on.
+    if (isDue) this.log.commit((state) => (openRunOf(state) === this.record ? [NO_OP] : [])).catch(noop);
   }
 
   /** The messages worth keeping after a store failure. What only that failure cut off stays open for `recover()`. */
   unsavedEntries(): StoredEntry[] {
+    // An edit is all or nothing.
+    if (this.#queued.some(({ type, id }) => type === "rewind" && !this.log.has(id))) return [];
     return this.#queued.filter((entry) => {
       const message = messageIn(entry);
       if (!message || this.log.has(entry.id)) return false;

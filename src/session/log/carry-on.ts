@@ -4,7 +4,7 @@ import type { CheckedAnswer } from "../../core/tools/answers.ts";
 import type { Json, ToolCall, ToolMessage } from "../../core/types/messages.ts";
 import { deepFreeze } from "../../core/util/json.ts";
 import { inThread, type LogEntry } from "./entries.ts";
-import { childThreads } from "./history.ts";
+import { childThreads, lastTurnOf } from "./history.ts";
 import type { State } from "./state.ts";
 import { type CallRecord, childKey, type Thread } from "./thread.ts";
 
@@ -17,7 +17,7 @@ export function canCarryOn({ last }: State): boolean {
 
 /** Entries that make the last turn's unfinished calls pending again, at every depth. */
 export function reopeningEntries(state: State, thread: Thread = state, child?: string): LogEntry[] {
-  const turn = lastTurn(repair(thread.messages));
+  const turn = lastTurn(repair(lastTurnOf(thread)));
   // The calls of a reply that was cut short never run.
   if (!turn || (turn.reply.finish ?? "tool-calls") !== "tool-calls") return [];
   return turn.results.flatMap((result, index): LogEntry[] => {

@@ -23,6 +23,8 @@ export interface RunEntry {
   readonly caller?: Json;
   /** The request's idempotency key. */
   readonly key?: string;
+  /** Stands for the request that came with that key, so that another request with the same key can be refused. */
+  readonly fingerprint?: string;
 }
 
 export interface EndEntry {
@@ -31,6 +33,8 @@ export interface EndEntry {
   readonly usage: Usage;
   readonly limit?: Limit;
   readonly error?: Failure;
+  readonly output?: Json;
+  readonly at?: number;
   /** It replaces the end before it: that run went on to fail in a clean-up. */
   readonly corrects?: string;
 }
@@ -57,7 +61,8 @@ export interface SteerEntry {
 export type ThreadEntry =
   | MessageEntry
   | { readonly type: "start"; readonly result: string; readonly resumable?: boolean }
-  | { readonly type: "rewind"; readonly to: string };
+  /** With `byRun`, the open run is replacing that message with its own input, and goes on. */
+  | { readonly type: "rewind"; readonly to: string; readonly byRun?: boolean };
 
 export interface ChildEntry {
   readonly type: "child";
@@ -80,16 +85,28 @@ export type LogEntry = (
   readonly spent?: Readonly<Record<string, Usage>>;
 };
 
-export type StoredEntry = LogEntry & { readonly v: number; readonly id: string };
+export type StoredEntry = LogEntry & {
+  readonly v: number;
+  readonly id: string;
+  /** When it was made, in milliseconds since 1970. Entries of the first release have none. */
+  readonly at?: number;
+  /** On the first entry of an append: the id of the entry before it, for the store to check. */
+  readonly after?: string;
+};
+
+/** An entry that changes nothing: it stops a run that does not exist. Every release reads it. */
+export const NO_OP: LogEntry = { type: "stop", run: "none" };
 
 /** The lowest version that can express it, so that a log with nothing new in it opens on an older release too. */
 function versionOf(entry: LogEntry): number {
-  return entry.type === "child" || (entry.type === "message" && entry.withoutChildren) ? 2 : 1;
+  if (entry.type === "message") return entry.withoutChildren ? 2 : 1;
+  if (entry.type === "rewind") return entry.byRun ? 2 : 1;
+  return entry.type === "child" ? 2 : 1;
 }
 
-/** Gives an entry its version and its id, unless it has them. */
+/** Gives an entry its version, its id and its time, unless it has them. */
 export function stamp(entry: LogEntry): StoredEntry {
-  return { v: versionOf(entry), id: newId(), ...entry };
+  return { v: versionOf(entry), id: newId(), at: Date.now(), ...entry };
 }
 
 export function messageEntries(messages: readonly Message[]): MessageEntry[] {

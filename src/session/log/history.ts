@@ -70,11 +70,6 @@ export function closedHistory(state: State, options: Options): Message[] {
   });
 }
 
-/** Only what is stored, in the model's order: a call that is running has no result yet. */
-export function settledHistory(state: State): Message[] {
-  return repair(state.messages).filter(({ id }) => state.positions.has(id));
-}
-
 /** Those of `messages` that the log lacks, or holds only as pending. */
 export function unstored(state: State, messages: readonly Message[]): Message[] {
   return messages.filter((message) => {
@@ -85,10 +80,21 @@ export function unstored(state: State, messages: readonly Message[]): Message[] 
 
 /** The results that the open run owes, as they are if it goes no further. */
 export function owedResults(state: State, options: Options): Message[] {
-  return unstored(state, closedHistory(state, options));
+  const lastTurnOnly = { ...state, messages: lastTurnOf(state) };
+  return unstored(state, closedHistory(lastTurnOnly, options));
+}
+
+/** The last message that is no result, and the results after it. */
+export function lastTurnOf({ messages }: Thread): Message[] {
+  return messages.slice(
+    Math.max(
+      messages.findLastIndex(({ role }) => role !== "tool"),
+      0,
+    ),
+  );
 }
 
 /** What waits for an answer, and has none stored. */
 export function waiting(state: State): Pending[] {
-  return pendingOf(repair(state.messages)).filter(({ call }) => !state.answers.has(call.id));
+  return pendingOf(repair(lastTurnOf(state))).filter(({ call }) => !state.answers.has(call.id));
 }

@@ -1,55 +1,93 @@
 import { AgentError, messageOf } from "../../core/error.ts";
 import type { Entry, Store } from "../../core/types/store.ts";
 import { noop } from "../../core/util/abort.ts";
+import type { LogCache } from "../coordinator/cache.ts";
 import { isFromLaterRelease, type LogEntry, readEntry, type StoredEntry, stamp } from "./entries.ts";
-import { apply, emptyState, type State } from "./state.ts";
+import { FoldedLog } from "./folded.ts";
+import type { State } from "./state.ts";
 
 export function conflict(id: string, reason: string): AgentError {
   return new AgentError("conflict", `Session ${JSON.stringify(id)} ${reason}`);
 }
 
+export function deletedError(id: string): AgentError {
+  return conflict(id, "was deleted while it was in use.");
+}
+
 /** Gives the entries to append to a state, or none. */
 export type Decide = (state: State) => readonly LogEntry[];
 
-/** One operation's view of a session's log. It is never shared between requests, as workerd forbids sharing promises. */
+/** What a log needs of its store's coordinator. */
+export interface LogHome {
+  readonly store: Store;
+  readonly cache: LogCache;
+  appended(log: Log): void;
+}
+
+/** A last entry of more than this is read again to look for a deletion only now and then. */
+const LARGE_ENTRY_BYTES = 16_000;
+const DELETION_CHECK_MS = 2000;
+
+/**
+ * One operation's hold on a session's log. Operations share what has been read, but never this object, since it has
+ * promises, which workerd lets no request share with another.
+ */
 export class Log {
   readonly id: string;
-  readonly state: State = emptyState();
-  readonly #store: Store;
-  /** The entries' ids. An append that threw may still have landed, and these tell. */
-  readonly #entryIds: string[] = [];
-  /** The same as a set, filled on demand, since an operation that only reads never asks. */
-  readonly #index = new Set<string>();
-  #indexed = 0;
+  /** The entries that it has read are gone from the store. Its state stays as it was, and it takes no more writes. */
+  deleted = false;
+  readonly #home: LogHome;
+  #folded = new FoldedLog();
+  /** When it last saw that the store still has what it has read. */
+  #checkedAt: number | undefined;
   #queue: Promise<unknown> = Promise.resolve();
   /** A read that waits for its turn serves all who ask meanwhile, so polls do not pile up behind a slow store. */
   #nextRead: Promise<void> | undefined;
 
-  constructor(store: Store, id: string) {
-    this.#store = store;
+  constructor(home: LogHome, id: string) {
+    this.#home = home;
     this.id = id;
   }
 
+  get folded(): FoldedLog {
+    return this.#folded;
+  }
+
+  get state(): State {
+    return this.#folded.state;
+  }
+
+  get length(): number {
+    return this.#folded.ids.length;
+  }
+
+  /** The id of its first entry, which tells it from an earlier or a later log under the same session id. */
+  get id0(): string | undefined {
+    return this.#folded.ids[0];
+  }
+
+  /** About how much memory it takes. */
+  get bytes(): number {
+    return this.#folded.bytes;
+  }
+
   has(entryId: string): boolean {
-    for (; this.#indexed < this.#entryIds.length; this.#indexed++)
-      this.#index.add(this.#entryIds[this.#indexed] as string);
-    return this.#index.has(entryId);
+    return this.#folded.has(entryId);
   }
 
   /** Reads what has been appended since the last look. */
   sync(): Promise<void> {
     this.#nextRead ??= this.#inTurn(() => {
       this.#nextRead = undefined;
-      return this.#readNew();
+      return this.#checkedAt === undefined ? this.#open() : this.#poll();
     });
     return this.#nextRead;
   }
 
-  /** Whether the entries that have been read are gone from the store. */
+  /** Like `sync`, but never puts off the look for a deletion. */
   async isDeleted(): Promise<boolean> {
-    if (this.#entryIds.length === 0) return false;
-    const [last] = await this.#read(this.#entryIds.length - 1);
-    return !this.has(last?.id as string);
+    await this.#inTurn(() => this.#readNew());
+    return this.deleted;
   }
 
   /**
@@ -69,21 +107,30 @@ export class Log {
 
   /** False if another writer got in first. */
   async #tryAppend(entries: readonly StoredEntry[]): Promise<boolean> {
-    const at = this.#entryIds.length;
+    const { store } = this.#home;
+    const at = this.length;
+    const after = this.#folded.ids.at(-1);
     const landed = (): boolean => this.has((entries[0] as StoredEntry).id);
+    // A log that was deleted and begun anew may be just as long. A read that fails is no reason not to write.
+    if (!store.checksAfter && at > 0) await this.#readNew().catch((error) => error.retryable || Promise.reject(error));
+    if (this.deleted) throw deletedError(this.id);
+    if (this.length > at) return landed();
+    let appended: boolean;
     try {
       // Through JSON, so that every store is given the same plain data.
-      if (await this.#store.append(this.id, at, JSON.parse(JSON.stringify(entries)) as Entry[])) {
-        for (const entry of entries) this.#take(entry);
-        return true;
-      }
+      const plain: Entry[] = JSON.parse(JSON.stringify(entries.with(0, { ...(entries[0] as StoredEntry), after })));
+      appended = await store.append(this.id, at, plain);
     } catch (error) {
       await this.#readNew().catch(noop);
-      if (landed()) return true;
-      throw this.#storeError("writing to", error);
+      if (!landed()) throw this.#storeError("writing to", error);
+      this.#home.appended(this);
+      return true;
     }
-    await this.#readNew();
-    if (this.#entryIds.length === at) throw conflict(this.id, "was deleted while it was in use.");
+    // Another operation may have read some of them in the meantime.
+    if (appended) this.#add(entries.slice(this.length - at));
+    else await this.#readNew();
+    if (this.length === at) throw deletedError(this.id);
+    if (landed()) this.#home.appended(this);
     return landed();
   }
 
@@ -93,34 +140,84 @@ export class Log {
     return done;
   }
 
+  /** Goes on from the cached log, unless the store no longer has that one. */
+  async #open(): Promise<void> {
+    const cached = this.#home.cache.get(this.id);
+    if (cached && (await this.#readInto(cached))) {
+      this.#folded = cached;
+    } else {
+      const fresh = new FoldedLog();
+      await this.#readInto(fresh);
+      // Another operation may have opened the same log meanwhile, and one copy is enough.
+      const rival = this.#home.cache.get(this.id);
+      const isSame = fresh.ids.length > 0 && rival?.ids[fresh.ids.length - 1] === fresh.ids.at(-1);
+      this.#folded = rival && isSame ? rival : fresh;
+    }
+    this.#checkedAt = Date.now();
+    this.#home.cache.set(this.id, this.#folded);
+  }
+
+  async #poll(): Promise<void> {
+    const checkedLately = Date.now() - (this.#checkedAt ?? 0) < DELETION_CHECK_MS;
+    const isCostly = checkedLately && this.#folded.lastEntryBytes > LARGE_ENTRY_BYTES;
+    if (!isCostly || (await this.#read(this.length)).length > 0) await this.#readNew();
+  }
+
+  async #readNew(): Promise<void> {
+    if (this.deleted) return;
+    const before = this.length;
+    this.deleted = !(await this.#readInto(this.#folded));
+    this.#checkedAt = Date.now();
+    if (this.length > before) this.#keepCached();
+  }
+
+  /** Reads from the last known entry on. False if that entry is no longer there. */
+  async #readInto(folded: FoldedLog): Promise<boolean> {
+    const known = folded.ids.length;
+    const from = Math.max(known - 1, 0);
+    const entries = await this.#read(from);
+    if (known > 0 && entries[0]?.id !== folded.ids[from]) {
+      this.#forget(folded);
+      return false;
+    }
+    for (let at = folded.ids.length; at < from + entries.length; at++) {
+      const entry = entries[at - from];
+      try {
+        if (!isFromLaterRelease(entry)) folded.add(readEntry(entry));
+      } catch (error) {
+        this.#forget(folded);
+        throw this.#unreadable(at, `is damaged: ${messageOf(error).replace(/\.?$/, ".")}`);
+      }
+      if (folded.ids.length === at) {
+        throw this.#unreadable(at, `was written in format version ${entry?.v}, by a later release. Upgrade isolane.`);
+      }
+    }
+    return true;
+  }
+
   async #read(from: number): Promise<readonly Entry[]> {
     try {
-      return [...(await this.#store.read(this.id, from))];
+      return [...(await this.#home.store.read(this.id, from))];
     } catch (error) {
       throw this.#storeError("reading", error);
     }
   }
 
-  async #readNew(): Promise<void> {
-    for (const entry of await this.#read(this.#entryIds.length)) {
-      if (isFromLaterRelease(entry)) {
-        throw this.#unreadable(`was written in format version ${entry.v}, by a later release. Upgrade isolane.`);
-      }
-      try {
-        this.#take(readEntry(entry));
-      } catch (error) {
-        throw this.#unreadable(`is damaged: ${messageOf(error).replace(/\.?$/, ".")}`);
-      }
-    }
+  #add(entries: readonly StoredEntry[]): void {
+    for (const entry of entries) this.#folded.add(entry);
+    this.#keepCached();
   }
 
-  #take(entry: StoredEntry): void {
-    apply(this.state, entry);
-    this.#entryIds.push(entry.id);
+  #keepCached(): void {
+    if (!this.deleted) this.#home.cache.set(this.id, this.#folded);
   }
 
-  #unreadable(reason: string): AgentError {
-    return new AgentError("store", `Entry ${this.#entryIds.length} of session ${JSON.stringify(this.id)} ${reason}`);
+  #forget(folded: FoldedLog): void {
+    if (this.#home.cache.get(this.id) === folded) this.#home.cache.delete(this.id);
+  }
+
+  #unreadable(position: number, reason: string): AgentError {
+    return new AgentError("store", `Entry ${position} of session ${JSON.stringify(this.id)} ${reason}`);
   }
 
   #storeError(doing: string, cause: unknown): AgentError {

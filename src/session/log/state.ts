@@ -5,7 +5,7 @@ import { addUsage, soundUsage } from "../../core/run/usage.ts";
 import type { CheckedAnswer } from "../../core/tools/answers.ts";
 import type { Json, Message, ToolMessage, Usage } from "../../core/types/messages.ts";
 import type { Compacted } from "../compaction/view.ts";
-import type { ChildEntry, EndEntry, LogEntry, MessageEntry, RunEntry, SteerEntry } from "./entries.ts";
+import type { ChildEntry, EndEntry, MessageEntry, RunEntry, SteerEntry, StoredEntry } from "./entries.ts";
 import {
   childKey,
   cutThread,
@@ -22,11 +22,15 @@ export interface RunRecord {
   readonly id: string;
   /** The first run of its work: itself, unless it is a recovery. */
   readonly origin: string;
-  readonly key: string | undefined;
+  /** The id of the run whose work it carries on after a crash. */
+  readonly recovers: string | undefined;
+  readonly startedAt: number | undefined;
+  readonly fingerprint: string | undefined;
+  readonly answeredBy: Json | undefined;
   /** Who began the work that this run does. A run with no input has the caller of the work that it goes on from. */
   readonly caller: Json | undefined;
   /** Where its messages begin in the conversation. */
-  readonly from: number;
+  from: number;
   /** Its work was begun by input, and not by answers or `carryOn`. */
   readonly hasInput: boolean;
   /** How many times its work has been recovered. */
@@ -39,6 +43,8 @@ export interface RunRecord {
   end?: EndEntry;
   /** The run that took over before it ended. */
   next?: RunRecord;
+  /** What it had used, if it was left with no end and no recovery. */
+  usageWhenCutOff?: Usage;
 }
 
 /** All that a log says. Any process that reads the same entries arrives at the same state. */
@@ -48,6 +54,8 @@ export interface State extends Thread {
   /** The threads of the child runs under the last reply, at any depth. */
   readonly children: Map<string, Thread>;
   readonly runs: Map<string, RunRecord>;
+  /** By idempotency key. */
+  readonly keys: Map<string, RunRecord>;
   /** The only run that may write. */
   last: RunRecord | undefined;
   /** What the last run's work has used: in all under "", and each child under its key. */
@@ -69,6 +77,7 @@ export function emptyState(): State {
     callers: [],
     children: new Map(),
     runs: new Map(),
+    keys: new Map(),
     last: undefined,
     spent: new Map(),
     answers: new Map(),
@@ -94,12 +103,11 @@ export function hasMessage({ positions, steers }: State, id: string): boolean {
   return positions.has(id) || steers.some(({ message }) => message.id === id);
 }
 
-export function runWithKey({ runs }: State, key: string | undefined): string | undefined {
-  if (key !== undefined) for (const run of runs.values()) if (run.key === key) return run.id;
-  return undefined;
+export function runWithKey({ keys }: State, key: string | undefined): string | undefined {
+  return key === undefined ? undefined : keys.get(key)?.id;
 }
 
-export function apply(state: State, entry: LogEntry): void {
+export function apply(state: State, entry: StoredEntry): void {
   const open = openRunOf(state);
   switch (entry.type) {
     case "run":
@@ -121,7 +129,7 @@ export function apply(state: State, entry: LogEntry): void {
       state.compactions = [...state.compactions, entry.compacted];
       break;
     case "rewind":
-      rewind(state, entry.to);
+      rewind(state, entry.to, entry.byRun);
       break;
     case "end":
       if (state.last && (open || entry.corrects === state.last.id)) state.last.end = entry;
@@ -142,7 +150,8 @@ function clear(map: Map<string, unknown>): void {
 
 const NO_ANSWERS: readonly CheckedAnswer[] = [];
 
-function beginRun(state: State, { run: id, recovers, answers, allow, caller, key }: RunEntry): void {
+function beginRun(state: State, entry: RunEntry & StoredEntry): void {
+  const { run: id, recovers, answers, allow, caller, key, fingerprint, at } = entry;
   const open = openRunOf(state);
   const cutOff = recovers ? open : undefined;
   const inherited = cutOff?.given ?? NO_ANSWERS;
@@ -151,7 +160,10 @@ function beginRun(state: State, { run: id, recovers, answers, allow, caller, key
   const run: RunRecord = {
     id,
     origin: cutOff?.origin ?? id,
-    key,
+    recovers: cutOff?.id,
+    startedAt: at,
+    fingerprint,
+    answeredBy: answers && caller,
     caller: cutOff && !answers ? cutOff.caller : ownCaller,
     from: cutOff?.from ?? state.messages.length,
     hasInput: (cutOff?.hasInput ?? true) && !answers,
@@ -161,6 +173,8 @@ function beginRun(state: State, { run: id, recovers, answers, allow, caller, key
     stopped: cutOff?.stopped ?? false,
   };
   if (open) open.next = run;
+  if (open && !cutOff) open.usageWhenCutOff = state.spent.get("")?.usage;
+  if (key !== undefined && !state.keys.has(key)) state.keys.set(key, run);
   state.runs.set(id, run);
   state.last = run;
   if (!cutOff) {
@@ -230,12 +244,17 @@ function awaitedBy(result: ToolMessage): string[] {
   return (result.state as Pause | undefined)?.pending?.map(({ call }) => call.id) ?? [result.callId];
 }
 
-function rewind(state: State, to: string): void {
+function rewind(state: State, to: string, byRun: boolean | undefined): void {
   cutThread(state, to);
   state.callers.length = state.messages.length;
   state.compactions = state.compactions.filter((compacted) => state.positions.has(compacted.at));
   // Input that still waits was said after the message, and goes with it.
   state.steers = [];
-  state.last = undefined;
+  const open = openRunOf(state);
+  if (open && byRun) open.from = state.messages.length;
+  else {
+    if (open) open.usageWhenCutOff = state.spent.get("")?.usage;
+    state.last = undefined;
+  }
   for (const map of [state.children, state.answers, state.turnAnswers]) clear(map);
 }
