@@ -1,8 +1,9 @@
 import { type Progress, ProtocolError, ProtocolErrorCode, Server, type Tool } from "@modelcontextprotocol/server";
 import { runTools } from "../core/tools/run-tools.ts";
 import { specsOf } from "../core/tools/tool.ts";
+import type { Middleware } from "../core/types/agent.ts";
 import type { Event } from "../core/types/events.ts";
-import type { ToolMessage } from "../core/types/messages.ts";
+import type { Json, ToolMessage } from "../core/types/messages.ts";
 import { noop } from "../core/util/abort.ts";
 import { newId } from "../core/util/id.ts";
 import type { Served } from "./options.ts";
@@ -16,6 +17,11 @@ export interface Exchange {
   readonly sessionId: string | null;
   /** How to cancel each call that this instance is running, shared by all its requests. */
   readonly running: Map<string, () => void>;
+}
+
+/** Holds a client to the published schema, where an agent's own model would have its slips repaired. */
+function asSent(input: unknown): Middleware {
+  return { tool: (call, next) => next({ ...call, input: (input ?? {}) as Json }) };
 }
 
 /** The SDK's server for one request. */
@@ -59,7 +65,8 @@ export function serverFor(served: Served, { caller, env, sessionId, running }: E
       new Promise<void>((cancel) => running.set(keyOf(mcpReq.id), cancel)).then(() => server.close()).catch(noop);
     try {
       const call = { id: newId(), name: params.name, input: params.arguments };
-      const options = { ...served.pool, app: await buildApp(), signal: mcpReq.signal, onEvent };
+      const middleware = [asSent(params.arguments), ...(served.pool.middleware ?? [])];
+      const options = { ...served.pool, middleware, app: await buildApp(), signal: mcpReq.signal, onEvent };
       const [message] = await runTools([call], { [params.name]: tool }, options);
       return toResult(message as ToolMessage);
     } finally {

@@ -2,7 +2,8 @@ import { textOf } from "../core/messages/read.ts";
 import type { Context } from "../core/types/context.ts";
 import type { JsonObject, Message, Part, ToolCallPart, ToolMessage } from "../core/types/messages.ts";
 import type { ModelRequest } from "../core/types/model.ts";
-import { isObject } from "../core/util/json.ts";
+import { isObject, isShallow } from "../core/util/json.ts";
+import { decodeArguments } from "../core/util/model-text.ts";
 
 /** Nine alphanumerics, which every provider takes as an id. The same text always gives the same nine. */
 export function digest(text: string): string {
@@ -23,7 +24,8 @@ export function legalName(name: string): string {
 
 /** A call's input as an object. Providers refuse anything else, even the broken arguments that their own model wrote. */
 export function argumentsOf({ input }: ToolCallPart): JsonObject {
-  return isObject(input) ? (input as JsonObject) : {};
+  const decoded = typeof input === "string" ? decodeArguments(input) : input;
+  return isObject(decoded) && (decoded === input || isShallow(decoded)) ? (decoded as JsonObject) : {};
 }
 
 /** A part's or a message's provider data, if it came from this server. */
