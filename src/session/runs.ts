@@ -18,6 +18,8 @@ export interface RunSummary<Output = unknown> {
   readonly answeredBy?: Json;
   /** The id of the run whose work it carries on after a crash. That one's usage is counted here, and not there. */
   readonly recovers?: string;
+  /** The id of the user's message that began its work. Runs that go on from answers or a crash have the same. */
+  readonly inputId?: string;
   readonly usage: Usage;
   readonly limit?: Limit;
   readonly error?: Failure;
@@ -27,7 +29,16 @@ export interface RunSummary<Output = unknown> {
 
 /** Copies, since the records are shared with every other reader of the log. */
 export function runsOf(state: State): RunSummary[] {
-  return Array.from(state.runs.values(), (run) => toJson(summaryOf(state, run)) as unknown as RunSummary);
+  let latestInput: string | undefined;
+  return Array.from(state.runs.values(), (run) => {
+    const inputId = run.hasInput ? (firstInput(state.runs.get(run.origin)) ?? firstInput(run)) : latestInput;
+    latestInput = inputId ?? latestInput;
+    return toJson({ ...summaryOf(state, run), inputId }) as unknown as RunSummary;
+  });
+}
+
+function firstInput(run: RunRecord | undefined): string | undefined {
+  return run?.settled.find(({ role }) => role === "user")?.id;
 }
 
 function summaryOf(state: State, run: RunRecord): RunSummary {

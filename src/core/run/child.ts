@@ -136,7 +136,7 @@ function withoutState(event: Event): Event {
 
 /** A child's own options, with the parent's middleware that reaches it. */
 export function childOptions({ run }: ParentCall, own: Options): Options {
-  const inherited = run.options.middleware.filter(
+  const inherited = run.agentOptions.middleware.filter(
     (each) =>
       each.reach === "subagents" && !own.middleware.some((it) => it === each || (it.kind && it.kind === each.kind)),
   );

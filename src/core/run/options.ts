@@ -96,7 +96,7 @@ export const settingRules: Rules = {
 };
 
 const aMiddleware: Rule = [
-  "an object with a run, model or tool function, or with prepareTurn, onEvent or onUsage",
+  "an object with a run, model or tool function, or with prepareTurn, activeTools, onEvent or onUsage",
   (value) => isObject(value) && HOOKS.some((hook) => isFunction(value[hook])),
 ];
 

@@ -6,7 +6,7 @@ import type { Message } from "../types/messages.ts";
 import type { Model } from "../types/model.ts";
 import type { Tools } from "../types/tools.ts";
 import { unlessAborted } from "../util/abort.ts";
-import { aModel, anObject, aString, assertValid, checkOptions, isFunction } from "../util/check.ts";
+import { aList, aModel, anObject, aString, assertValid, checkOptions, isFunction } from "../util/check.ts";
 import { frozenJson } from "../util/json.ts";
 import { memo } from "../util/memo.ts";
 import { type Options, resolvedOptionsOf, settingRules } from "./options.ts";
@@ -37,7 +37,7 @@ export function prepareTurn(run: Run, length = run.messages.length): Awaitable<T
 }
 
 function hasPrepareHook({ middleware }: Options): boolean {
-  return middleware.some((each) => isFunction(each.prepareTurn));
+  return middleware.some((each) => isFunction(each.prepareTurn) || isFunction(each.activeTools));
 }
 
 async function applyHooks(run: Run, options: Options, messages: readonly Message[]): Promise<Options> {
@@ -54,8 +54,21 @@ async function applyHooks(run: Run, options: Options, messages: readonly Message
     turn = await middleware.prepareTurn({ ...turn, tools, settings: { ...turn.settings }, messages }, run.ctx);
     checkTurn(turn);
   }
-  const { model, instructions, settings, tools } = turn;
+  const { model, instructions, settings } = turn;
+  const tools = await activeTools(run, options, { ...turn, messages });
   return { ...options, model, instructions, settings: frozenJson(settings), tools: checkedTools(run, tools) };
+}
+
+/** The turn's tools that every `activeTools` hook names. Each hook sees them all. */
+async function activeTools(run: Run, options: Options, turn: Turn): Promise<Tools> {
+  let active = Object.entries(turn.tools);
+  for (const middleware of options.middleware) {
+    if (!isFunction(middleware.activeTools)) continue;
+    const names = await middleware.activeTools(turn, run.ctx);
+    assertValid("The result of activeTools", names, aList);
+    active = active.filter(([name]) => names.includes(name));
+  }
+  return Object.fromEntries(active);
 }
 
 function checkTurn(turn: Turn): void {

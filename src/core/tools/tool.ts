@@ -27,7 +27,7 @@ const toolRules: Rules = {
   selectAgent: aFunction,
 };
 
-export const HOOKS = ["run", "model", "tool", "prepareTurn", "onEvent", "onUsage"] as const;
+export const HOOKS = ["run", "model", "tool", "prepareTurn", "activeTools", "onEvent", "onUsage"] as const;
 
 function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
   if (isFunction(definition) || HOOKS.some((hook) => hook in Object(definition))) {

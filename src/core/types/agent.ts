@@ -46,6 +46,11 @@ export interface Middleware<App = unknown> {
   ) => Awaitable<Partial<Omit<ToolMessage, "content">> & Pick<MessageInput, "content">>;
   /** Before each model call, and before answered calls run. */
   prepareTurn?(turn: Turn<App>, ctx: Context<App>): Awaitable<Turn<App>>;
+  /**
+   * Names the tools that the turn keeps. It is asked after every `prepareTurn`, and a tool stays only if each such hook
+   * names it, so a limit holds wherever its middleware is listed.
+   */
+  activeTools?(turn: Readonly<Turn<App>>, ctx: Context<App>): Awaitable<readonly string[]>;
   /** Sees each event as it happens. It is not awaited. */
   readonly onEvent?: (event: Event, ctx: Context<App>) => void;
   /** Once for each request that reported usage, failed tries, summaries and sub-agents included. The run waits for it. */
