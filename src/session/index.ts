@@ -3,3 +3,5 @@ export type { CompactionOptions } from "./compaction/summary.ts";
 export type { RunSummary } from "./runs.ts";
 export { type Session, type SessionAnswer, type SessionOptions, type StoredSession, session } from "./session.ts";
 export * from "./stores/exports.ts";
+export type { Scheduler } from "./scheduler/scheduler.ts";
+export { timerScheduler } from "./scheduler/timers.ts";

@@ -64,6 +64,8 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
       return report(await scope.runChild(childAgent(), promptFor(given)), ctx.signal);
     } catch (error) {
       if (!(error instanceof AgentError)) throw error;
+      // A store that fails stops the parent and fails the child, which must stay open to be carried on.
+      if (ctx.signal.aborted) return abandoned(error.result?.messages);
       // A mistake in the program is not for the parent's model to work around. `runTools` has no model, and never rejects.
       if (error.code === "config" && scope.runOptions.model) scope.fail(error);
       // A provider's own words are for the model. The server keeps a part that is marked `private` from pages.
@@ -94,12 +96,14 @@ function report(result: RunResult, signal: AbortSignal): unknown {
     return result.output === undefined ? result.text || textOf(result.messages?.at(-1)) : result.output;
   }
   if (result.status === "paused") return pause();
-  if (signal.aborted) {
-    const note = "[abandoned: the sub-agent was stopped, and its work may have taken effect]";
-    return toolFailure([note, ...workSoFar(result.messages)], "abandoned");
-  }
+  if (signal.aborted) return abandoned(result.messages);
   const reason = result.status === "limit" ? `it reached its ${result.limit} limit` : result.status;
   return toolFailure([`[error: the sub-agent did not finish: ${reason}]`, ...workSoFar(result.messages)]);
+}
+
+function abandoned(messages: readonly Message[] | undefined): unknown {
+  const note = "[abandoned: the sub-agent was stopped, and its work may have taken effect]";
+  return toolFailure([note, ...workSoFar(messages)], "abandoned");
 }
 
 /** With the calls, since a parent that tries again would repeat their effects. */

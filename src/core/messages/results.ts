@@ -16,6 +16,8 @@ export type Pause = {
   readonly savedOthers?: readonly (readonly Message[])[];
   /** What the tool gave to `pause()`. */
   readonly toolState?: Json;
+  /** How many of `pending`, from the first on, the tool asked for itself. The rest are its children's. */
+  readonly ownPending?: number;
 };
 
 export type Started = true | "resumable";

@@ -57,8 +57,12 @@ export async function endRun(run: Run, given: RunResult | undefined): Promise<Ru
 
   let result: Ended | undefined = (run.failure ? undefined : given) ?? (run.oldMessages && resultOf(run));
   if (journal) result = await journal.end(run, result);
+  const { usage } = run;
   const cleaning = cleanUp(run, result);
   if (cleaning) await cleaning;
+  abortModelCalls(run);
+  if (run.usageHooks.length > 0) await withinGrace(run, awaitUsageHooks(run));
+  if (result && run.usage && run.usage !== usage) result = { ...result, usage: run.usage };
   if (journal) await journal.close(run);
 
   const backlog = run.listener?.drained();
@@ -94,9 +98,15 @@ function cleanUp(run: Run, result: Partial<RunResult> | undefined): Promise<unkn
   return withinGrace(run, Promise.all(started));
 }
 
+/** A request that neither a hook nor a clean-up waited for must not outlive the run. What it has used is counted. */
+function abortModelCalls({ modelCalls }: Run): void {
+  for (const controller of modelCalls) controller.abort();
+}
+
 async function closeRun(run: Run): Promise<void> {
   const backlog = run.listener?.drained();
   if (backlog) await withinGrace(run, backlog);
+  abortModelCalls(run);
   run.phase = { name: "closed" };
   run.listener?.close();
   for (const cancel of run.cancels) cancel();

@@ -68,6 +68,8 @@ export interface Run {
   corrections: number;
   /** The model requests in flight, by their signals. */
   readonly requests: Map<AbortSignal, RequestState>;
+  /** What aborts each `scope.callModel` that has not settled. */
+  readonly modelCalls: Set<AbortController>;
   /** The `onUsage` calls that nobody has waited for yet. Each gives what to do about its outcome. */
   readonly usageHooks: Promise<() => void>[];
 
@@ -112,6 +114,7 @@ export function createRun(options: Options, { app, onEvent }: CallOptions<unknow
     steps: 0,
     corrections: 0,
     requests: new Map(),
+    modelCalls: new Set(),
     usageHooks: [],
     state: new Map(),
     cleanups: [],

@@ -8,7 +8,7 @@ import type { ModelRequest } from "../types/model.ts";
 import type { ModelCall, ModelCallOptions, ResolvedOptions, RunScope } from "../types/scope.ts";
 import { noop, onAbort } from "../util/abort.ts";
 import { aFunction, aModel, assertValid } from "../util/check.ts";
-import { countedUsage, withRetries } from "./attempt.ts";
+import { countedUsage, type RequestState, withRetries } from "./attempt.ts";
 import { failRun, type Run } from "./run.ts";
 
 /**
@@ -69,11 +69,19 @@ export class Scope implements RunScope {
   }
 }
 
+/** The request in flight that a model is handing on, as a fallback does. A wrapper may have replaced its signal. */
+function requestBehind(
+  { requests, signal: runSignal }: Run,
+  { signal, messages }: ModelCall,
+): RequestState | undefined {
+  if (!signal || signal === runSignal) return undefined;
+  return requests.get(signal) ?? [...requests.values()].findLast(({ request }) => request.messages === messages);
+}
+
 async function callModel(run: Run, call: ModelCall, options: ModelCallOptions = {}): Promise<AssistantMessage> {
   assertValid('"model" in callModel()', call?.model, aModel);
   const { signal: ownSignal = run.signal } = call;
-  // Set if the caller is itself a model, in the middle of a request of this run.
-  const outer = run.requests.get(ownSignal);
+  const outer = requestBehind(run, call);
   const controller = new AbortController();
   const request: ModelRequest = {
     instructions: undefined,
@@ -87,8 +95,7 @@ async function callModel(run: Run, call: ModelCall, options: ModelCallOptions = 
     signal: controller.signal,
   };
   const unwatchers = [run.signal, ownSignal].map((signal) => onAbort(signal, () => controller.abort(signal.reason)));
-  // A request that nobody awaited must not outlive the run.
-  run.cancels.push(() => controller.abort());
+  run.modelCalls.add(controller);
   if (run.phase.name === "closed") controller.abort();
   if (outer) outer.innerInFlight++;
   try {
@@ -98,6 +105,7 @@ async function callModel(run: Run, call: ModelCall, options: ModelCallOptions = 
     if (reply.usage) countedUsage(run).add(reply.usage);
     return reply;
   } finally {
+    run.modelCalls.delete(controller);
     for (const unwatch of unwatchers) unwatch();
     if (outer) {
       outer.innerInFlight--;

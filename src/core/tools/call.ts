@@ -3,13 +3,13 @@ import { textPart, toMessage } from "../messages/read.ts";
 import { chain } from "../run/middleware.ts";
 import { failRun, type Run } from "../run/run.ts";
 import type { TurnOptions } from "../run/turn.ts";
-import type { Pending, ToolCall, ToolMessage } from "../types/messages.ts";
+import type { Json, Pending, ToolCall, ToolMessage } from "../types/messages.ts";
 import type { SomeTool } from "../types/tools.ts";
 import { after } from "../util/abort.ts";
 import { anObject, assertValid } from "../util/check.ts";
 import { frozenJson } from "../util/json.ts";
 import { type OpenCall, openCall } from "./context.ts";
-import { readToolInput } from "./input.ts";
+import { readToolInput, repairInput } from "./input.ts";
 import { answeredResult, cutOffResult, type Job, resultFor } from "./job.ts";
 import { isPauseRequest, pausedResult } from "./pause.ts";
 import { type Returned, readReturned, truncate } from "./returned.ts";
@@ -38,7 +38,10 @@ export async function runCall(run: Run, options: TurnOptions, job: Job): Promise
   };
   try {
     const { id, name } = job.call;
-    const call = Object.freeze({ id, name, input: job.editedInput === undefined ? job.call.input : job.editedInput });
+    const repairing = repairedInputOf(job, options.tools[name]);
+    if (repairing) job.repairedInput = await repairing;
+    const input = job.editedInput === undefined ? (job.repairedInput ?? job.call.input) : job.editedInput;
+    const call = Object.freeze({ id, name, input });
     const given = await chain(options.middleware, "tool", run.ctx, next)(call);
     const subject = "A tool middleware's result";
     assertValid(subject, given, anObject);
@@ -52,6 +55,13 @@ export async function runCall(run: Run, options: TurnOptions, job: Job): Promise
     // The middleware did not wait for the tool, and nothing could stop it later.
     if (underWay) job.controller?.abort();
   }
+}
+
+/** A model's slip is undone before any middleware sees the call, so that a guard checks the input that will run. */
+function repairedInputOf(job: Job, tool: SomeTool | undefined): Promise<Json | undefined> | undefined {
+  if (!tool || job.editedInput !== undefined) return undefined;
+  // Only `runTools` has no conversation, and its callers may pass the model's text unparsed.
+  return repairInput(tool.input, job.call.input, job.messages.length === 0);
 }
 
 /** A call that was cut off runs again only on an idempotent tool, of the same kind as the one that had started. */

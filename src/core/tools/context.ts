@@ -59,7 +59,12 @@ class ToolScope extends Scope implements CallScope {
   get resumed(): CallScope["resumed"] {
     const { job } = this.#call();
     if (job.decision.type !== "resumed") return undefined;
-    return { state: job.pause?.toolState, answers: answersInside(job, `${job.call.id}/`).map(toAnswer) };
+    const { toolState, pending = [], ownPending = 0 } = job.pause ?? {};
+    // The first child's ids have the same prefix, and an approval of its call says nothing about the tool's own.
+    const prefix = `${job.call.id}/`;
+    const own = new Set(pending.slice(0, ownPending).map(({ call }) => call.id));
+    const answers = answersInside(job, prefix).filter(({ callId }) => own.has(prefix + callId));
+    return { state: toolState, answers: answers.map(toAnswer) };
   }
 
   runChild<App, Output>(

@@ -32,6 +32,8 @@ export interface Job {
   readonly decision: Decision;
   /** The input that an approval put in place of the model's. */
   readonly editedInput: Json | undefined;
+  /** The reading that is used of an input that failed as the model wrote it. */
+  repairedInput?: Json;
   /** The runs that its tool has started. */
   readonly children: { readonly path: string; messages: readonly Message[] }[];
   state: CallState;
@@ -80,9 +82,10 @@ export function resultFor(
   content?: string | ToolMessage["content"],
   extra?: Partial<ToolMessage>,
 ): ToolMessage {
-  const fields: { durationMs?: number; input?: Json } = {};
+  const fields: { durationMs?: number; input?: Json; repairedInput?: Json } = {};
   if (job.state.name === "running") fields.durationMs = Math.round(performance.now() - job.state.startedAt);
   if (job.editedInput !== undefined) fields.input = job.editedInput;
+  if (job.repairedInput !== undefined) fields.repairedInput = job.repairedInput;
   return toolMessage(job.id, job.call, status, content, Object.assign(fields, extra));
 }
 

@@ -68,6 +68,7 @@ export function pausedResult({ job, toolPath }: RunningCall, request: PauseReque
     target,
     ...savedFields(children),
     ...(request.state !== undefined && { toolState: request.state }),
+    ...(request.pending && { ownPending: request.pending.length }),
   };
   const note = `[pending: ${job.children.length > 0 ? "the sub-agent" : "this tool call"} is waiting for an answer]`;
   return { status: "pending", content: [textPart(note)], extra: { state: Object.freeze(state) as Json } };

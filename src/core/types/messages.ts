@@ -6,7 +6,8 @@ export type Native = { readonly origin: string; readonly data: Json };
 
 type Tagged<Type extends string, Fields> = Readonly<{ type: Type; native?: Native } & Fields>;
 
-export type TextPart = Tagged<"text", { text: string }>;
+/** In a tool's result, `pinned` marks text that the model works by, which compaction keeps while it has room. */
+export type TextPart = Tagged<"text", { text: string; pinned?: boolean }>;
 /** `url` is a `data:` URL or a remote one. */
 export type FilePart = Tagged<"file", { mediaType: string; url: string; name?: string }>;
 export type ReasoningPart = Tagged<"reasoning", { text: string }>;
@@ -64,6 +65,8 @@ export type ToolMessage = Readonly<{
   durationMs?: number;
   /** The input that was used, if an approval changed the model's. */
   input?: Json;
+  /** The input that was used, if the model's failed as it was and had one plain reading that passed. */
+  repairedInput?: Json;
   /** For the page, never for the model. */
   data?: Json;
   /** For neither: what a paused call needs in order to go on. */

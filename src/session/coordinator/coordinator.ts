@@ -2,7 +2,7 @@ import { toAgentError } from "../../core/error.ts";
 import type { Store } from "../../core/types/store.ts";
 import { after, type Cancel } from "../../core/util/abort.ts";
 import { memo } from "../../core/util/memo.ts";
-import { Log } from "../log/log.ts";
+import { Log, type LogKind } from "../log/log.ts";
 import { openRunOf } from "../log/state.ts";
 import { localLock } from "../stores/local-lock.ts";
 import { LogCache } from "./cache.ts";
@@ -59,12 +59,12 @@ export class Coordinator {
   }
 
   /** The one way to a log. It is empty until its first `sync`. */
-  openLog(id: string): Log {
-    return new Log(this, id);
+  openLog(id: string, kind: LogKind = "conversation"): Log {
+    return new Log(this, id, kind);
   }
 
-  async readLog(id: string): Promise<Log> {
-    const log = this.openLog(id);
+  async readLog(id: string, kind?: LogKind): Promise<Log> {
+    const log = this.openLog(id, kind);
     await log.sync();
     return log;
   }

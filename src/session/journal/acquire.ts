@@ -198,7 +198,8 @@ function planRecovery(state: State, entry: RunEntry): Plan {
 /** A reply from before the run began has been acted on, though its calls may be open. */
 function hasReplyToFinish({ messages }: State, open: RunRecord): boolean {
   const turn = lastTurn(messages);
-  return turn !== undefined && (turn.at >= open.from || (isWhole(turn.reply.finish) && turn.calls.length > 0));
+  if (!turn) return false;
+  return turn.at >= open.from || open.finishesTurn || (isWhole(turn.reply.finish) && turn.calls.length > 0);
 }
 
 function isWhole(finish = "stop"): boolean {
@@ -209,9 +210,10 @@ function planCarryOn(state: State, entry: RunEntry): Plan {
   // The reply that a limit ended on has been acted on, and its calls were left out on purpose.
   const atLimit = state.last?.end?.status === "limit" && state.last.end.limit !== "time";
   const reopened = atLimit ? [] : reopeningEntries(state);
+  const finishesTurn = !atLimit && isWhole(lastTurn(state.messages)?.reply.finish);
   return {
     // The calls are pending again before the run that answers them begins.
-    entries: [...reopened, { ...entry, carriesOn: true, answers: answersFor(state, reopened) }],
-    finishLastTurn: !atLimit && isWhole(lastTurn(state.messages)?.reply.finish),
+    entries: [...reopened, { ...entry, carriesOn: true, finishesTurn, answers: answersFor(state, reopened) }],
+    finishLastTurn: finishesTurn,
   };
 }

@@ -1,6 +1,6 @@
 import type { AgentError } from "../../core/error.ts";
 import { addUsage } from "../../core/run/usage.ts";
-import type { Usage } from "../../core/types/messages.ts";
+import type { Message, Usage } from "../../core/types/messages.ts";
 import { noop } from "../../core/util/abort.ts";
 import { LEASE_RENEWAL_MS } from "../coordinator/coordinator.ts";
 import { type LogEntry, messageIn, NO_OP, type StoredEntry, stamp } from "../log/entries.ts";
@@ -98,11 +98,11 @@ export class Writer {
   unsavedEntries(): StoredEntry[] {
     // An edit is all or nothing.
     if (this.#queued.some(({ type, id }) => type === "rewind" && !this.log.has(id))) return [];
-    return this.#queued.filter((entry) => {
-      const message = messageIn(entry);
-      if (!message || this.log.has(entry.id)) return false;
-      if (message.role === "assistant") return message.finish !== "aborted";
-      return message.role !== "tool" || (message.status !== "interrupted" && message.status !== "abandoned");
+    return this.#queued.flatMap((entry): StoredEntry | [] => {
+      if (this.log.has(entry.id)) return [];
+      if (isWorthKeeping(messageIn(entry))) return entry;
+      // The requests that it counted were paid for all the same.
+      return entry.spent ? { ...stamp({ ...NO_OP, spent: entry.spent }), id: `${entry.id}.spent` } : [];
     });
   }
 
@@ -121,4 +121,10 @@ export class Writer {
     this.#halt(this.#failure.code === "conflict" && this.record.stopped ? undefined : this.#failure);
     throw this.#failure;
   };
+}
+
+function isWorthKeeping(message: Message | undefined): boolean {
+  if (message?.role === "assistant") return message.finish !== "aborted";
+  if (message?.role === "tool") return message.status !== "interrupted" && message.status !== "abandoned";
+  return message !== undefined;
 }

@@ -1,7 +1,7 @@
 import { toMessage } from "../../core/messages/read.ts";
 import type { CheckedAnswer } from "../../core/tools/answers.ts";
 import type { Failure, Limit, Status } from "../../core/types/events.ts";
-import type { Json, Message, Usage } from "../../core/types/messages.ts";
+import type { Json, JsonObject, Message, Usage } from "../../core/types/messages.ts";
 import { aCount, aList, anObject, aString, assertValid, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
 import { newId } from "../../core/util/id.ts";
 import type { Compacted } from "../compaction/view.ts";
@@ -16,6 +16,8 @@ export interface RunEntry {
   readonly recovers?: boolean;
   /** It goes on from a run that failed, was stopped or met a limit. */
   readonly carriesOn?: boolean;
+  /** The last reply before it has not been acted on, and may be its answer. */
+  readonly finishesTurn?: boolean;
   readonly answers?: readonly CheckedAnswer[];
   /** The paths of tools that are approved from here on. */
   readonly allow?: readonly string[];
@@ -57,6 +59,12 @@ export interface SteerEntry {
   readonly run?: string;
 }
 
+/** An entry of a workflow's job. Only `isolane/workflow` looks inside. */
+export interface JobEntry {
+  readonly type: "job";
+  readonly entry: JsonObject;
+}
+
 /** What a conversation and a child run inside it both write. */
 export type ThreadEntry =
   | MessageEntry
@@ -78,6 +86,7 @@ export type LogEntry = (
   | ThreadEntry
   | ChildEntry
   | SteerEntry
+  | JobEntry
   | { readonly type: "stop"; readonly run: string }
   | { readonly type: "compact"; readonly compacted: Compacted }
 ) & {
@@ -101,7 +110,7 @@ export const NO_OP: LogEntry = { type: "stop", run: "none" };
 function versionOf(entry: LogEntry): number {
   if (entry.type === "message") return entry.withoutChildren ? 2 : 1;
   if (entry.type === "rewind") return entry.byRun ? 2 : 1;
-  return entry.type === "child" ? 2 : 1;
+  return entry.type === "child" || entry.type === "job" ? 2 : 1;
 }
 
 /** Gives an entry its version, its id and its time, unless it has them. */
@@ -133,6 +142,7 @@ const requiredFields: Record<LogEntry["type"], Rules> = {
   stop: { run: aString },
   rewind: { to: aString },
   compact: { compacted: anObject },
+  job: { entry: anObject },
   child: { child: aString, entry: anObject },
 };
 

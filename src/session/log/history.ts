@@ -38,7 +38,7 @@ function historyOf(state: State, thread: Thread, resultFor: (open: OpenCall) => 
   return messages;
 }
 
-/** The threads of a call's children. Each begins with an entry, in the order in which they start, so none is missing. */
+/** The threads of a call's children, in the order in which they began. */
 export function childThreads({ children }: State, resultId: string): Thread[] {
   const threads: Thread[] = [];
   for (let index = 0; children.has(childKey(resultId, index)); index++) {

@@ -1,4 +1,4 @@
-import { AgentError, messageOf } from "../../core/error.ts";
+import { AgentError, configError, messageOf } from "../../core/error.ts";
 import type { Entry, Store } from "../../core/types/store.ts";
 import { noop } from "../../core/util/abort.ts";
 import type { LogCache } from "../coordinator/cache.ts";
@@ -16,6 +16,8 @@ export function deletedError(id: string): AgentError {
 
 /** Gives the entries to append to a state, or none. */
 export type Decide = (state: State) => readonly LogEntry[];
+
+export type LogKind = "conversation" | "job";
 
 /** What a log needs of its store's coordinator. */
 export interface LogHome {
@@ -37,6 +39,7 @@ export class Log {
   /** The entries that it has read are gone from the store. Its state stays as it was, and it takes no more writes. */
   deleted = false;
   readonly #home: LogHome;
+  readonly #kind: LogKind;
   #folded = new FoldedLog();
   /** When it last saw that the store still has what it has read. */
   #checkedAt: number | undefined;
@@ -44,7 +47,8 @@ export class Log {
   /** A read that waits for its turn serves all who ask meanwhile, so polls do not pile up behind a slow store. */
   #nextRead: Promise<void> | undefined;
 
-  constructor(home: LogHome, id: string) {
+  constructor(home: LogHome, id: string, kind: LogKind) {
+    this.#kind = kind;
     this.#home = home;
     this.id = id;
   }
@@ -97,6 +101,7 @@ export class Log {
   commit(decide: Decide): Promise<void> {
     return this.#inTurn(async () => {
       for (let done = false; !done; ) {
+        this.#assertKind();
         const entries = decide(this.state)
           .map(stamp)
           .filter(({ id }) => !this.has(id));
@@ -155,6 +160,14 @@ export class Log {
     }
     this.#checkedAt = Date.now();
     this.#home.cache.set(this.id, this.#folded);
+    this.#assertKind();
+  }
+
+  /** Conversations and jobs may share a store, and an id that is given to the wrong one must not be written to. */
+  #assertKind(): void {
+    const kind = this.state.jobEntries.length > 0 ? "job" : "conversation";
+    if (this.length === 0 || kind === this.#kind) return;
+    throw configError(`The id ${JSON.stringify(this.id)} is that of a ${kind}, not of a ${this.#kind}. Nothing was written.`);
   }
 
   async #poll(): Promise<void> {

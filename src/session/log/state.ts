@@ -5,7 +5,7 @@ import { addUsage, soundUsage } from "../../core/run/usage.ts";
 import type { CheckedAnswer } from "../../core/tools/answers.ts";
 import type { Json, Message, ToolMessage, Usage } from "../../core/types/messages.ts";
 import type { Compacted } from "../compaction/view.ts";
-import type { ChildEntry, EndEntry, MessageEntry, RunEntry, SteerEntry, StoredEntry } from "./entries.ts";
+import type { ChildEntry, EndEntry, JobEntry, MessageEntry, RunEntry, SteerEntry, StoredEntry } from "./entries.ts";
 import {
   childKey,
   cutThread,
@@ -33,6 +33,8 @@ export interface RunRecord {
   from: number;
   /** Its work was begun by input, and not by answers or `carryOn`. */
   readonly hasInput: boolean;
+  /** Its work began by acting on the reply before it. */
+  readonly finishesTurn: boolean;
   /** How many times its work has been recovered. */
   readonly recoveries: number;
   /** Its messages, in the order in which they settled. */
@@ -69,6 +71,8 @@ export interface State extends Thread {
   readonly everWaited: Set<string>;
   readonly allowed: Set<string>;
   compactions: readonly Compacted[];
+  /** If there are any, the log is a job's and no conversation. */
+  readonly jobEntries: (JobEntry & StoredEntry)[];
 }
 
 export function emptyState(): State {
@@ -86,6 +90,7 @@ export function emptyState(): State {
     everWaited: new Set(),
     allowed: new Set(),
     compactions: [],
+    jobEntries: [],
   };
 }
 
@@ -122,6 +127,9 @@ export function apply(state: State, entry: StoredEntry): void {
     case "child":
       applyToChild(state, entry);
       break;
+    case "job":
+      state.jobEntries.push(entry);
+      break;
     case "steer":
       if (!hasMessage(state, entry.message.id)) state.steers = [...state.steers, entry];
       break;
@@ -151,7 +159,7 @@ function clear(map: Map<string, unknown>): void {
 const NO_ANSWERS: readonly CheckedAnswer[] = [];
 
 function beginRun(state: State, entry: RunEntry & StoredEntry): void {
-  const { run: id, recovers, answers, allow, caller, key, fingerprint, at } = entry;
+  const { run: id, recovers, answers, allow, caller, key, fingerprint, finishesTurn, at } = entry;
   const open = openRunOf(state);
   const cutOff = recovers ? open : undefined;
   const inherited = cutOff?.given ?? NO_ANSWERS;
@@ -167,6 +175,7 @@ function beginRun(state: State, entry: RunEntry & StoredEntry): void {
     caller: cutOff && !answers ? cutOff.caller : ownCaller,
     from: cutOff?.from ?? state.messages.length,
     hasInput: (cutOff?.hasInput ?? true) && !answers,
+    finishesTurn: cutOff?.finishesTurn ?? finishesTurn === true,
     recoveries: cutOff ? cutOff.recoveries + 1 : 0,
     settled: [],
     given: answers ? [...inherited, ...answers] : inherited,
@@ -207,8 +216,7 @@ function addMessage(state: State, entry: MessageEntry): void {
 }
 
 function applyToChild(state: State, { child, entry }: ChildEntry): void {
-  const thread = state.children.get(child) ?? emptyThread();
-  state.children.set(child, thread);
+  const thread = state.children.get(child) ?? addChildThread(state, child);
   if (entry.type === "start") markStarted(thread, entry.result, entry.resumable);
   else if (entry.type === "rewind") cutThread(thread, entry.to);
   else {
@@ -217,6 +225,17 @@ function applyToChild(state: State, { child, entry }: ChildEntry): void {
     putMessage(thread, message);
     if (isPending(message) && !entry.withoutChildren) addInlineChildren(state, message);
   }
+}
+
+/** The children before it get a thread too, since one may have stored nothing, and must not hide those after it. */
+function addChildThread({ children }: State, key: string): Thread {
+  const [, resultId = "", number = 0] = /^(.*)\/(\d{1,6})$/s.exec(key) ?? [];
+  for (let index = Number(number) - 1; index >= 0 && !children.has(childKey(resultId, index)); index--) {
+    children.set(childKey(resultId, index), emptyThread());
+  }
+  const thread = emptyThread();
+  children.set(key, thread);
+  return thread;
 }
 
 /** The entry's own `spent`, if it has one, then replaces this sum with one that has failed tries and children in it. */
