@@ -1,10 +1,9 @@
 import type { Row } from "./rows.ts";
 import type { SqlDriver, SqlStatement } from "./sql-driver.ts";
+import { createTables, sessionColumn, statement, uncached } from "./sql-tables.ts";
 
 /** Durable Objects and D1 allow a statement 100 parameters. */
 const rowsPerInsert = 96;
-
-const statement = (sql: string, ...params: (string | number)[]): SqlStatement => ({ sql, params });
 
 /** The length of a UUID. */
 const markLength = 36;
@@ -41,27 +40,23 @@ function headTest(condition: HeadCondition | undefined): SqlStatement {
 export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
   const log = `"${table}"`;
   const heads = `"${table}_heads"`;
-  const session = `session TEXT ${dialect === "postgres" ? 'COLLATE "C" ' : ""}NOT NULL`;
+  const session = sessionColumn(dialect);
+  const fresh = uncached(dialect);
 
   return {
-    create: () => [
-      // On PostgreSQL, IF NOT EXISTS fails when two run it at once.
-      ...(dialect === "postgres" ? [statement("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", table)] : []),
-      statement(
-        `CREATE TABLE IF NOT EXISTS ${heads} (${session} PRIMARY KEY, entries BIGINT NOT NULL, writer TEXT NOT NULL)`,
-      ),
-      statement(
-        `CREATE TABLE IF NOT EXISTS ${log} (${session}, seq BIGINT NOT NULL, part INTEGER NOT NULL, ` +
-          "parts INTEGER NOT NULL, data TEXT NOT NULL, PRIMARY KEY (session, seq, part))",
-      ),
-    ],
+    create: () =>
+      createTables(table, dialect, [
+        `${heads} (${session} PRIMARY KEY, entries BIGINT NOT NULL, writer TEXT NOT NULL)`,
+        `${log} (${session}, seq BIGINT NOT NULL, part INTEGER NOT NULL, parts INTEGER NOT NULL, ` +
+          "data TEXT NOT NULL, PRIMARY KEY (session, seq, part))",
+      ]),
 
-    count: (key: string) => [statement(`SELECT entries FROM ${heads} WHERE session = ?`, key)],
+    count: (key: string) => [statement(`SELECT entries FROM ${heads} WHERE session = ?${fresh}`, key)],
 
     /** Gives the head's `writer` if the log has `at` entries and the head does not say which is the last. */
     writerWithoutId: (key: string, at: number) => [
       statement(
-        `SELECT writer FROM ${heads} WHERE session = ? AND entries = ? AND length(writer) <= ${markLength}`,
+        `SELECT writer FROM ${heads} WHERE session = ? AND entries = ? AND length(writer) <= ${markLength}${fresh}`,
         key,
         at,
       ),
@@ -70,7 +65,7 @@ export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
     /** One statement sees one moment. The head comes first, as position -1 with the count in `parts`. */
     read: (key: string, from: number) => [
       statement(
-        `SELECT -1 AS seq, 0 AS part, entries AS parts, '' AS data FROM ${heads} WHERE session = ? UNION ALL ` +
+        `SELECT -1 AS seq, 0 AS part, entries AS parts, '' AS data FROM ${heads} WHERE session = ?${fresh} UNION ALL ` +
           `SELECT seq, part, parts, data FROM ${log} WHERE session = ? AND seq >= ? ORDER BY seq, part`,
         key,
         key,
@@ -122,7 +117,7 @@ export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
 
     list: (low: string, high: string, limit = Number.MAX_SAFE_INTEGER) => [
       statement(
-        `SELECT session FROM ${heads} WHERE session >= ? AND session < ? ORDER BY session LIMIT ?`,
+        `SELECT session FROM ${heads} WHERE session >= ? AND session < ?${fresh} ORDER BY session LIMIT ?`,
         low,
         high,
         limit,

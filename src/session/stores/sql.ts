@@ -1,4 +1,3 @@
-import { configError, messageOf } from "../../core/error.ts";
 import type { Entry, Store } from "../../core/types/store.ts";
 import { afterOf, checkAppend, checkCount } from "./arguments.ts";
 import { attempt } from "./attempt.ts";
@@ -6,6 +5,7 @@ import { idOf, keyOf, keyRange } from "./keys.ts";
 import { toEntries, toRows } from "./rows.ts";
 import type { SqlDriver, SqlStatement } from "./sql-driver.ts";
 import { type HeadCondition, statementsFor } from "./sql-statements.ts";
+import { checkSqlArguments, withTables } from "./sql-tables.ts";
 
 export interface SqlStoreOptions {
   /** `isolane_log` by default. A second table has the same name with `_heads` added. */
@@ -17,26 +17,11 @@ export function sqlStore(
   driver: SqlDriver,
   { table = "isolane_log" }: SqlStoreOptions = {},
 ): Store & Required<Pick<Store, "list">> {
-  if (typeof driver?.transact !== "function" || !["sqlite", "postgres"].includes(driver.dialect)) {
-    throw configError("sqlStore needs a driver. Wrap the database in durableObjectSql, d1, nodeSqlite or postgres.");
-  }
-  if (typeof table !== "string" || !/^[a-z_]\w{0,49}$/i.test(table)) {
-    throw configError("`table` must be 1 to 50 letters, digits or underscores, and not begin with a digit.");
-  }
+  checkSqlArguments("sqlStore", driver, table);
   const sql = statementsFor(table, driver.dialect);
-
-  // Nothing remembers that the tables exist. So requests share no promise, a new store costs no extra round trip,
-  // a role that may not create tables can use existing ones, and a Durable Object's deleteAll() does no harm.
+  const transact = withTables(driver, sql.create);
   const run = (doing: string, id: string | undefined, statements: readonly SqlStatement[]) =>
-    attempt(doing, id, async () => {
-      const [rows = []] = await driver.transact(statements).catch(async (error) => {
-        if (!isMissingTable(error) && !isMissingTable(error?.cause)) throw error;
-        await driver.transact(sql.create());
-        return driver.transact(statements);
-      });
-      return rows;
-    });
-
+    attempt(doing, id, () => transact(statements));
   const lock = driver.lock?.bind(driver);
 
   async function read(id: string, from = 0): Promise<Entry[]> {
@@ -91,8 +76,4 @@ export function sqlStore(
 
     ...(lock && { lock: async (id, work, options) => lock(`${table}/${keyOf(id)}`, work, options) }),
   };
-}
-
-function isMissingTable(error: unknown): boolean {
-  return (error as { code?: unknown } | undefined)?.code === "42P01" || messageOf(error).includes("no such table");
 }
