@@ -6,6 +6,7 @@ export {
   type FakeTurn,
   fakeProvider,
 } from "./fake/provider.ts";
+export { fileStoreSuite } from "./file-store-suite.ts";
 export { type ModelCase, type ModelSetup, modelSuite } from "./model-suite.ts";
 export { type Recording, record, replay } from "./recording.ts";
 export { type Script, type ScriptedModel, type ScriptedTurn, scriptedModel } from "./scripted.ts";

@@ -1,14 +1,7 @@
-import { AgentError, messageOf } from "../core/error.ts";
+import { messageOf } from "../core/error.ts";
 import type { Entry, Store } from "../core/types/store.ts";
+import { awkwardNames, type Check, type StoreCase, same, show, toCases } from "./store-cases.ts";
 
-export interface StoreCase {
-  readonly name: string;
-  /** Rejects with an error that says what the store got wrong. */
-  run(): Promise<void>;
-}
-
-/** `id` makes a session id that is the case's own, so that a store need not be empty. */
-type Check<S = Store> = (store: S, id: (name?: string) => string) => Promise<void>;
 type With<K extends keyof Store> = Store & Required<Pick<Store, K>>;
 
 /** How long a lock or a watcher may keep a case waiting before it counts as stuck. */
@@ -19,26 +12,7 @@ const patienceMs = 10_000;
  * deletes them. A case about `checksAfter`, `list`, `lock` or `watch` passes if the store leaves that member out.
  */
 export function storeSuite(makeStore: () => Store | Promise<Store>): StoreCase[] {
-  const cases = (checks: Record<string, Check<never>>, method?: keyof Store) =>
-    Object.entries(checks).map(([name, check]) => ({
-      name,
-      async run() {
-        const store = await makeStore();
-        if (method && !store[method]) return;
-        const scope = `suite-${Math.random().toString(36).slice(2).padEnd(10, "0").slice(0, 10)}/`;
-        const used = new Set<string>();
-        try {
-          await check(store as never, (suffix = "a") => {
-            used.add(scope + suffix);
-            return scope + suffix;
-          });
-        } catch (cause) {
-          throw new AgentError("store", `The store fails "${name}": ${messageOf(cause)}`, { cause });
-        } finally {
-          await Promise.allSettled([...used].map(async (id) => store.delete(id)));
-        }
-      },
-    }));
+  const cases = (checks: Record<string, Check<never>>, member?: keyof Store) => toCases(makeStore, checks, member);
   return [
     ...cases(logChecks()),
     ...cases(valueChecks()),
@@ -49,7 +23,7 @@ export function storeSuite(makeStore: () => Store | Promise<Store>): StoreCase[]
   ];
 }
 
-function logChecks(): Record<string, Check> {
+function logChecks(): Record<string, Check<Store>> {
   return {
     async "an unknown session has no entries"(store, id) {
       same("read(id)", await store.read(id()), []);
@@ -138,7 +112,7 @@ function logChecks(): Record<string, Check> {
   };
 }
 
-function valueChecks(): Record<string, Check> {
+function valueChecks(): Record<string, Check<Store>> {
   const roundTrip = async (store: Store, id: string, entries: Entry[]) => {
     await add(store, id, 0, entries);
     same("the log", await store.read(id), entries);
@@ -178,7 +152,7 @@ function valueChecks(): Record<string, Check> {
   };
 }
 
-function afterChecks(): Record<string, Check> {
+function afterChecks(): Record<string, Check<Store>> {
   return {
     async "an append that names another entry than the last is refused"(store, id) {
       same("an append after an entry, to an empty log", await store.append(id(), 0, [{ after: "a" }]), false);
@@ -358,40 +332,12 @@ function watchChecks(): Record<string, Check<With<"watch">>> {
   };
 }
 
-/** Names that engines fold together, cut short or take for syntax. The last two make ids of the greatest length. */
-function awkwardNames(id: (name: string) => string): string[] {
-  const long = Array.from({ length: 511 - id("").length }, (_, n) =>
-    String.fromCharCode(0x4e00 + ((n * 7919) % 20_000)),
-  );
-  return [
-    ...["a", "A", "a ", "a\0", "a\0b", "ab", "a%", "a_", "a*", "a/b", "b", "1", "01", "10", "2", "!00", "~", "\x7f"],
-    ...["'", '"', "\\", "?", "$1", "'; --", "\u00e9", "e\u0301", "\ud83d", "\ud83e", "\ufffd", "😀", "\uffff"],
-    ...["x", "y"].map((last) => long.join("") + last),
-  ];
-}
-
 function numbered(length: number, tag = ""): Entry[] {
   return Array.from({ length }, (_, n) => ({ n, tag }));
 }
 
 async function add(store: Store, id: string, at: number, entries: readonly Entry[]): Promise<void> {
   same(`an append to ${show(id)} at its count of ${at}`, await store.append(id, at, entries), true);
-}
-
-function same(what: string, actual: unknown, expected: unknown): void {
-  const [got, wanted] = [show(actual), show(expected)];
-  if (got === wanted) return;
-  let index = 0;
-  while (got[index] === wanted[index]) index++;
-  const start = Math.max(0, index - 60);
-  const excerpt = (text: string) =>
-    `${start ? "…" : ""}${text.slice(start, start + 160)}${text.length > start + 160 ? "…" : ""}`;
-  throw new Error(`${what} should be ${excerpt(wanted)}, but was ${excerpt(got)}.`);
-}
-
-/** Keeps the order of keys, because a provider's prompt cache sees it in a stored tool input. */
-function show(value: unknown): string {
-  return JSON.stringify(value) ?? "undefined";
 }
 
 async function rejects(what: string, promise: Promise<unknown>, expected: Error): Promise<void> {

@@ -12,11 +12,11 @@ export function isReference(url: string): boolean {
   return url.startsWith(SCHEME);
 }
 
-export function isReferencePart(part: Part): part is FilePart {
+export function isReferencePart(part: Part): part is FilePart & { url: `isolane:${string}` } {
   return part.type === "file" && isReference(part.url);
 }
 
-export function isInlinePart(part: Part): part is FilePart {
+export function isInlinePart(part: Part): part is FilePart & { url: `data:${string}` } {
   return part.type === "file" && part.url.startsWith("data:");
 }
 
