@@ -167,7 +167,9 @@ export class Log {
   #assertKind(): void {
     const kind = this.state.jobEntries.length > 0 ? "job" : "conversation";
     if (this.length === 0 || kind === this.#kind) return;
-    throw configError(`The id ${JSON.stringify(this.id)} is that of a ${kind}, not of a ${this.#kind}. Nothing was written.`);
+    throw configError(
+      `The id ${JSON.stringify(this.id)} is that of a ${kind}, not of a ${this.#kind}. Nothing was written.`,
+    );
   }
 
   async #poll(): Promise<void> {
