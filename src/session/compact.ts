@@ -11,12 +11,16 @@ import type { ModelRequest } from "../core/types/model.ts";
 import { unlessAborted } from "../core/util/abort.ts";
 import { hasOldMessages, summariseOld } from "./compaction/shrink.ts";
 import type { SessionConfig } from "./config.ts";
+import { runFiles } from "./files/run-files.ts";
 import { closedHistory } from "./log/history.ts";
 
 /** Summarises all but the latest exchange. False if there is nothing older, or it was stopped. */
 export async function compact(config: SessionConfig, given: RunOptions | undefined): Promise<boolean> {
   const { coordinator, id } = config;
-  const run = createRun(mergeOptions(config.options, given ?? {}, runRules), given ?? {}, { sessionId: id });
+  const run = createRun(mergeOptions(config.options, given ?? {}, runRules), given ?? {}, {
+    sessionId: id,
+    files: runFiles(config),
+  });
   const { signal } = run;
   setAgent(run, run.options);
   stopOnAbort(run, given?.signal);

@@ -4,6 +4,7 @@ import { deniedResult, lastTurn, pauseOf, toolMessage } from "../core/messages/r
 import type { Json, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
 import { noop } from "../core/util/abort.ts";
 import type { SessionConfig } from "./config.ts";
+import { copyFiles, deleteFiles, saveMessages } from "./files/storage.ts";
 import type { LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
 import { conflict, deletedError, type Log } from "./log/log.ts";
@@ -45,10 +46,11 @@ export async function steer(
   return coordinator.inSteeringOrder(id, async () => {
     await filesRead;
     const log = await currentLog(config, options);
+    const saved = config.files ? await saveMessages(config, messages) : messages;
     await log.commit((state) => {
       // A repeat of a message with its id is the same steer, and enters once.
       const known = new Set(state.steers.map(({ message }) => message.id));
-      const fresh = messages.filter(({ id }) => !state.positions.has(id) && !known.has(id) && known.add(id));
+      const fresh = saved.filter(({ id }) => !state.positions.has(id) && !known.has(id) && known.add(id));
       const live = coordinator.isRunning(log) ? openRunOf(state)?.id : arriving?.runId;
       const sender = caller === undefined ? undefined : { caller, run: live };
       return fresh.map((message) => ({ type: "steer", message, ...sender }));
@@ -86,14 +88,17 @@ function withWaitingDenied(messages: readonly Message[]): Message[] {
   });
 }
 
-export async function fork({ coordinator, id, options }: SessionConfig, copyId: string): Promise<void> {
+export async function fork(config: SessionConfig, copyId: string): Promise<void> {
+  const { coordinator, id, options } = config;
   const { state } = await coordinator.readLog(id);
-  const messages = withWaitingDenied(closedHistory(state, options)).map((message): LogEntry => {
+  const history = withWaitingDenied(closedHistory(state, options));
+  const messages = history.map((message): LogEntry => {
     const caller = state.callers[state.positions.get(message.id) ?? state.callers.length - 1];
     return { type: "message", message, caller };
   });
   const compactions = state.compactions.map((compacted): LogEntry => ({ type: "compact", compacted }));
   const copy = await coordinator.readLog(copyId);
+  if (isEmpty(copy.state)) await copyFiles(config, copyId, history);
   await copy.commit((target) => {
     if (!isEmpty(target)) throw conflict(copyId, "exists already. Fork to an unused id.");
     return [...messages, ...compactions];
@@ -112,6 +117,8 @@ export async function deleteSession(config: SessionConfig, { heartbeat }: Operat
       await waitForStoppedRun(config, log);
       coordinator.events.drop(log.state.runs.keys());
     }
+    // The files first: while the log is there, a deletion that failed can be seen and repeated.
+    await deleteFiles(config);
     await coordinator.store.delete(id);
     coordinator.cache.delete(id);
     coordinator.unsaved.delete(id);

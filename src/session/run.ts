@@ -4,6 +4,7 @@ import type { Event } from "../core/types/events.ts";
 import { newId } from "../core/util/id.ts";
 import { compactingMiddleware } from "./compaction/middleware.ts";
 import type { SessionConfig } from "./config.ts";
+import { runFiles } from "./files/run-files.ts";
 import { type JournalOptions, SessionJournal } from "./journal/session-journal.ts";
 
 export interface SessionRunOptions extends Partial<JournalOptions> {
@@ -19,6 +20,6 @@ export function runInSession(
 ): StartedRun {
   const journal = new SessionJournal(config, { ...options, runId });
   const innermost = compactingMiddleware(journal.compactions, config.compaction);
-  const setup = { id: runId, sessionId: config.id, journal, observe, innermost };
+  const setup = { id: runId, sessionId: config.id, journal, files: runFiles(config), observe, innermost };
   return startRun(config.options, options.goOn ? { answers: [] } : input, given, setup);
 }

@@ -2,7 +2,8 @@ import { resolvedOptionsOf } from "../core/run/options.ts";
 import { streamOf } from "../core/run/stream.ts";
 import type { Agent, OptionsArgument, RunOptions } from "../core/types/agent.ts";
 import type { RunResult, RunStream } from "../core/types/events.ts";
-import type { Answer, Input, Message, Pending, UserMessage } from "../core/types/messages.ts";
+import type { FileStore } from "../core/types/files.ts";
+import type { Answer, FilePart, Input, Message, Pending, UserMessage } from "../core/types/messages.ts";
 import type { Store } from "../core/types/store.ts";
 import { anAmount, anything, aPositive, checkOptions, isFunction, type Rules } from "../core/util/check.ts";
 import { compact } from "./compact.ts";
@@ -10,6 +11,7 @@ import { checkCompaction } from "./compaction/middleware.ts";
 import type { CompactionOptions } from "./compaction/summary.ts";
 import type { SessionConfig } from "./config.ts";
 import { coordinatorOf } from "./coordinator/coordinator.ts";
+import { aFileStore, readPart } from "./files/storage.ts";
 import { hostOf } from "./host.ts";
 import { closedHistory, waiting } from "./log/history.ts";
 import { deleteSession, fork, rewind, steer } from "./operations.ts";
@@ -20,6 +22,8 @@ import { checkId } from "./stores/arguments.ts";
 
 export interface SessionOptions<App = unknown> {
   readonly store: Store;
+  /** Keeps the bytes of files out of the log. Messages then hold short references. */
+  readonly files?: FileStore;
   /** Any string of 1 to 512 characters. */
   readonly id: string;
   /** How often a run looks for a stop from another process, on a store with no `watch`. Default 250. */
@@ -72,6 +76,8 @@ export interface StoredSession<App = unknown, Output = unknown> extends Session<
   readonly runs: () => Promise<readonly RunSummary<Output>[]>;
   /** Stops the run, and removes the conversation's files and its log. It can be repeated. */
   readonly delete: () => Promise<void>;
+  /** The bytes of a file part of this conversation. `undefined` for a remote URL, and for a file that is missing. */
+  readonly readFile: (part: FilePart) => Promise<Uint8Array | undefined>;
   readonly fork: (id: string) => Promise<StoredSession<App, Output>>;
 }
 
@@ -80,6 +86,7 @@ const sessionRules: Rules = {
     "a store, such as memoryStore()",
     (value) => isFunction((value as Store)?.read) && isFunction((value as Store).append),
   ],
+  files: aFileStore,
   id: anything,
   pollMs: aPositive,
   cacheBytes: anAmount,
@@ -100,6 +107,7 @@ export function sessionConfig(
   agent: unknown,
   {
     store,
+    files,
     id,
     pollMs = 250,
     compaction = {},
@@ -113,6 +121,7 @@ export function sessionConfig(
   return {
     options,
     coordinator: coordinatorOf(store),
+    files,
     id,
     pollMs,
     compaction: compaction && { ...compaction },
@@ -137,6 +146,7 @@ function sessionFor(config: SessionConfig): object {
     delete: () => deleteSession(config),
     steer: (input: unknown) => steer(config, input),
     stop: () => stop(config),
+    readFile: (part: FilePart) => readPart(config, part),
     rewind: (messageId: string) => rewind(config, messageId),
     compact: (given?: RunOptions) => compact(config, given),
     async fork(id: string) {

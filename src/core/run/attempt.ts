@@ -76,7 +76,8 @@ function attempt(run: Run, request: ModelRequest, emit: Emit): Promise<Reply> {
     }
 
     async function generate(): Promise<void> {
-      const reply = await model.generate(Object.freeze({ ...request, signal: controller.signal }), onPiece);
+      const sent = Object.freeze({ ...request, signal: controller.signal });
+      const reply = await (run.files ? run.files.generate(run, sent, onPiece) : model.generate(sent, onPiece));
       if (!state.open) return;
       const reported = soundUsage(reply.usage) ?? state.usage;
       const usage = withCost(reported, model.price);

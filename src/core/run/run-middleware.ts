@@ -26,15 +26,18 @@ const aResult: Rule = ["the result of next()", (value) => isList((value as RunRe
 /** Runs the loop inside the `run` hooks, and again for input that reaches the journal just as the run finishes. */
 export async function runThroughMiddleware(run: Run, start: RunStart): Promise<RunResult> {
   const { journal } = run.setup;
+  const saveNew = run.files?.saveNew;
   run.phase = { name: "middleware" };
   for (let messages: readonly Message[] = Object.freeze(run.messages); ; ) {
     const pass: Pass = { start, enteredLoop: false };
-    const next = (given: readonly MessageInput[]): Promise<RunResult> => enterLoop(run, pass, given);
+    const next = (given: readonly MessageInput[]): Promise<RunResult> =>
+      saveNew ? saveNew(run, given).then((saved) => enterLoop(run, pass, saved)) : enterLoop(run, pass, given);
     const result = await chain<readonly Message[], RunResult>(run.options.middleware, "run", run.ctx, next)(messages);
     assertValid("A run middleware's result", result, aResult);
+    const added = saveNew ? await saveNew(run, result.newMessages ?? []) : (result.newMessages ?? []);
     if (run.phase.name !== "middleware") return result;
     // A middleware may have answered by itself, or added to the result.
-    announceNew(run, toMessages(result.newMessages ?? [], "newMessages"));
+    announceNew(run, toMessages(added, "newMessages"));
     if (!journal || result.status !== "completed" || !pass.enteredLoop || limitReached(run)) return result;
     const completed = await unlessAborted(run.signal, () => journal.tryComplete(result)).catch(() => true);
     if (completed) return result;

@@ -9,6 +9,7 @@ import { isFunction } from "../util/check.ts";
 import { newId } from "../util/id.ts";
 import type { RequestState } from "./attempt.ts";
 import type { ParentCall } from "./child.ts";
+import type { RunFiles } from "./files.ts";
 import type { Journal, RunJournal } from "./journal.ts";
 import { createListener, type Listener } from "./listener.ts";
 import type { Options } from "./options.ts";
@@ -20,6 +21,7 @@ export interface RunSetup {
   readonly id?: string;
   readonly sessionId?: string;
   readonly journal?: RunJournal;
+  readonly files?: RunFiles;
   readonly parent?: ParentCall;
   /** A `model` hook inside all the others, whichever agent has the turn. */
   readonly innermost?: Middleware;
@@ -41,6 +43,7 @@ export type RunPhase =
 export interface Run {
   readonly setup: RunSetup;
   readonly journal: Journal | undefined;
+  readonly files: RunFiles | undefined;
   readonly controller: AbortController;
   readonly signal: AbortSignal;
   ctx: Context;
@@ -94,6 +97,7 @@ export function createRun(options: Options, { app, onEvent }: CallOptions<unknow
   const run: Run = {
     setup,
     journal: setup.journal ?? setup.parent?.journal,
+    files: setup.files ?? setup.parent?.run.files,
     controller,
     signal,
     // Set below, since its scope needs the run.

@@ -64,6 +64,10 @@ export class Scope implements RunScope {
     failRun(this.#run, toAgentError(error, "hook", "An extension"));
   }
 
+  async readStoredFile(url: string): Promise<Uint8Array | undefined> {
+    return this.#run.files?.read(url);
+  }
+
   callModel(call: ModelCall, options?: ModelCallOptions): Promise<AssistantMessage> {
     return callModel(this.#run, call, options);
   }

@@ -25,7 +25,7 @@ export async function step(run: Run, options: TurnOptions): Promise<void> {
     const reply = middleware.some(({ model }) => model)
       ? await askThroughHooks(live, middleware, request)
       : toReply(live, await withRetries(run, request, (piece) => showPiece(live, piece)));
-    append(run, completeReply(live, reply));
+    append(run, completeReply(live, run.files?.save ? await run.files.save(run, reply) : reply));
   } catch (error) {
     const partial = partialReply(live, request.model.id);
     if (partial) append(run, partial);

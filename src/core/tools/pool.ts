@@ -29,6 +29,12 @@ export async function runPool(run: Run, options: TurnOptions, jobs: readonly Job
     if (result.status !== "pending") announce(run, result);
   }
 
+  async function saveAndSettle(job: Job, result: ToolMessage): Promise<void> {
+    // The tool is done, so a slow file store must not make it time out.
+    job.cancelTimeout?.();
+    settle(job, run.files?.save && job.state.name !== "settled" ? await run.files.save(run, result) : result);
+  }
+
   async function untilAtMost(count: number): Promise<void> {
     while (inSlots.size > count) {
       await new Promise<void>((resolve) => {
@@ -55,7 +61,7 @@ export async function runPool(run: Run, options: TurnOptions, jobs: readonly Job
     if (exclusive || inSlots.size >= slots) await untilAtMost(exclusive ? 0 : slots - 1);
     if (job.state.name === "settled") continue;
     inSlots.add(job);
-    void runCall(run, options, job).then((result) => settle(job, result));
+    void runCall(run, options, job).then((result) => saveAndSettle(job, result));
     if (exclusive) await untilAtMost(0);
   }
   await untilAtMost(0);

@@ -28,6 +28,8 @@ export interface RunScope {
   defer(cleanup: (end: EndEvent) => Awaitable<unknown>): void;
   /** Stops the run, and has it reject with `error`. */
   fail(error: AgentError): void;
+  /** The bytes behind a reference to the session's `files`. `readFile`, from `isolane/session`, takes any file part. */
+  readStoredFile(url: string): Promise<Uint8Array | undefined>;
   /** Asks a model, with the run's timeout and retries, and counts the usage. No `model` hook sees the request. */
   callModel(request: ModelCall, options?: ModelCallOptions): Promise<AssistantMessage>;
 }

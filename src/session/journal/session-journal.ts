@@ -11,6 +11,7 @@ import type { CompactionStore } from "../compaction/middleware.ts";
 import type { SessionConfig } from "../config.ts";
 import { LEASE_RENEWAL_MS } from "../coordinator/coordinator.ts";
 import type { TaskHandle } from "../coordinator/queue.ts";
+import { saveBeforeRun } from "../files/run-files.ts";
 import { messageEntries } from "../log/entries.ts";
 import { owedResults } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
@@ -84,7 +85,10 @@ export class SessionJournal implements RunJournal {
   async begin(run: Run, given: RunRequest): Promise<(RunStart & { readonly app: unknown }) | undefined> {
     try {
       const { goOn } = this.#options;
-      const acquired = (await this.#lock(run)) ? await this.#acquire(run, goOn ? { type: goOn } : given) : undefined;
+      if (!(await this.#lock(run))) return undefined;
+      // Under the lock, so that no deletion comes between the files and the entries that refer to them.
+      const request = this.#config.files ? await saveBeforeRun(this.#config, run, given) : given;
+      const acquired = await this.#acquire(run, goOn ? { type: goOn } : request);
       if (!acquired) return undefined;
       this.#startRunning(run, acquired);
       return { ...acquired.start, app: await this.#appFor(run, acquired.record.caller) };

@@ -5,6 +5,7 @@ import type { Json, JsonObject, Message, Usage } from "../../core/types/messages
 import { aCount, aList, anObject, aString, assertValid, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
 import { newId } from "../../core/util/id.ts";
 import type { Compacted } from "../compaction/view.ts";
+import { holdsReference } from "../files/entries.ts";
 
 /** The highest format version that this release reads. */
 export const FORMAT_VERSION = 2;
@@ -108,6 +109,7 @@ export const NO_OP: LogEntry = { type: "stop", run: "none" };
 
 /** The lowest version that can express it, so that a log with nothing new in it opens on an older release too. */
 function versionOf(entry: LogEntry): number {
+  if (holdsReference(entry)) return 2;
   if (entry.type === "message") return entry.withoutChildren ? 2 : 1;
   if (entry.type === "rewind") return entry.byRun ? 2 : 1;
   return entry.type === "child" || entry.type === "job" ? 2 : 1;
