@@ -1,2 +1,3 @@
 export type { SkillFile, SkillSource } from "./catalog.ts";
+export { type FrontMatter, type FrontMatterOptions, frontMatter } from "./front-matter.ts";
 export { skills } from "./middleware.ts";

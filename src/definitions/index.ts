@@ -1,0 +1,1 @@
+export { agentFrom, type DefinedAgent, type DefinitionOptions } from "./agent-from.ts";
