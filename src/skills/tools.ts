@@ -1,10 +1,7 @@
-import { tool } from "../core/tools/tool.ts";
-import type { FileData } from "../core/types/messages.ts";
-import type { Tools } from "../core/types/tools.ts";
-import { assertValid, isFunction, isString } from "../core/util/check.ts";
-import { stringFields } from "../extension/index.ts";
+import { type Tools, tool, toolResult } from "../core/index.ts";
+import { assertValid, stringFields } from "../extension/index.ts";
 import { aFile, keyOf, type Skill } from "./catalog.ts";
-import { readContent } from "./content.ts";
+import { type FileData, readContent } from "./content.ts";
 
 export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
   const name = "The skill's name, as it is listed.";
@@ -23,7 +20,8 @@ export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
     idempotent: true,
     execute(input) {
       const { body, description, files } = find(input.name);
-      return (body || description) + (files.size > 0 ? `\n\nFiles, for read_skill_file: ${listed(files)}` : "");
+      const text = (body || description) + (files.size > 0 ? `\n\nFiles, for read_skill_file: ${listed(files)}` : "");
+      return toolResult({ content: [{ type: "text", text, pinned: true }] });
     },
   });
 
@@ -35,9 +33,9 @@ export function skillTools(catalog: ReadonlyMap<string, Skill>): Tools {
       const { name, files } = find(input.name);
       const file = files.get(keyOf(input.path));
       if (file === undefined) throw new Error(`"${name}" has no file "${input.path}". Its files are: ${listed(files)}`);
-      const content = (isFunction(file) ? await file(ctx) : file) as string | FileData;
+      const content = (typeof file === "function" ? await file(ctx) : file) as string | FileData;
       assertValid(`The file "${input.path}"`, content, aFile);
-      return isString(content) ? content : readContent(content, keyOf(input.path), name);
+      return typeof content === "string" ? content : readContent(content, keyOf(input.path), name);
     },
   });
 

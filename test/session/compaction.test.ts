@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { AgentError, agent, type Message, type ModelRequest, repair, textOf } from "isolane";
 import { compaction, memoryStore, session } from "isolane/session";
+import { skills } from "isolane/skills";
 import { fakeProvider, scriptedModel } from "isolane/testing";
 import { describe, expect, test } from "vitest";
 import { adapters, does, elsewhere, expectValid, failure, gate, lines, payer, yes } from "./support.ts";
@@ -38,13 +39,13 @@ const ways = {
   "the middleware": (options) => {
     let history: readonly Message[] = [];
     return async (input) => {
-      const result = await agent({ ...options, middleware: [compaction()] }).run(input, { history });
+      const result = await agent(options).run(input, { history, middleware: [compaction()] });
       history = JSON.parse(JSON.stringify(result.messages));
       return result;
     };
   },
   "both at once": (options) =>
-    session(agent({ ...options, middleware: [compaction()] }), { store: memoryStore(), id: "s" }).run,
+    session(agent(options).with({ middleware: [compaction()] }), { store: memoryStore(), id: "s" }).run,
 };
 
 async function talk(run, count: number, size = 100) {
@@ -260,4 +261,86 @@ test("a summary's tokens count towards the run, and wrong options are refused", 
   expect((await talk(ways["a session"]({ model }), 8)).usage.output).toBe(1 + 70 * summaries.length);
   expect(summaries).not.toEqual([]);
   expect(() => compaction({ modle: model } as any)).toThrow(/modle/);
+});
+
+describe.each(Object.entries(ways))("with %s, a skill", (_, open) => {
+  const RULE = "Never round the totals.";
+  const skill = (name: string, size: number) =>
+    `---\nname: ${name}\ndescription: A skill.\n---\n${tokens(size / 2)} ${name}: ${RULE} ${tokens(size / 2)}`;
+  const loading = (name: string) => ({ calls: [{ name: "load_skill", input: { name } }] });
+  const sentText = (request: ModelRequest) => request.messages.map(textOf).join("\n");
+
+  const withSkills = (model, sources: string[], tools = {}) => open({ model, tools, middleware: [skills(sources)] });
+
+  test("stays whole while old results are shortened", async () => {
+    const reply = (turn) =>
+      turn === 1 ? loading("audit") : turn < 12 ? { calls: [{ name: "read" }] } : { text: "ok" };
+    const { model, turns } = modelOf({ window: 16_000, reply });
+    await withSkills(model, [skill("audit", 1000)], { read: does(() => tokens(1500)) })("go");
+    expect(sentText(turns.at(-1)!)).toContain("characters left out");
+    for (const turn of turns.slice(1)) expect(sentText(turn)).toContain(RULE);
+  });
+
+  test("stays through one summary after another, once, however often it was loaded", async () => {
+    const reply = (turn) => (turn < 3 ? loading("audit") : { text: "ok" });
+    const { model, turns, summaries, overflows } = modelOf({ window: 4000, reply });
+    await talk(withSkills(model, [skill("audit", 600)]), 30, 300);
+    expect([summaries.length > 1, overflows()]).toEqual([true, 0]);
+    expect(sentText(turns.at(-1)!).split(RULE)).toHaveLength(2);
+  });
+
+  test("that there is no room for is named, for the model to load again, and the newest stays", async () => {
+    const reply = (turn) => (turn < 3 ? loading(turn === 1 ? "old" : "new") : { text: "ok" });
+    const { model, turns } = modelOf({ window: 4000, reply });
+    await talk(withSkills(model, [skill("old", 1000), skill("new", 1000)]), 30, 300);
+    for (const text of turns.slice(2).map(sentText)) {
+      expect(text).toContain(`new: ${RULE}`);
+      expect(text).toMatch(/old: Never|load it again/);
+    }
+    expect(sentText(turns.at(-1)!)).toMatch(/load_skill {"name":"old"}.*load it again/);
+  });
+});
+
+test("a skill stays through a compaction on demand", async () => {
+  const reply = (turn) => (turn === 1 ? { calls: [{ name: "load_skill", input: { name: "a" } }] } : { text: "ok" });
+  const { model, turns } = modelOf({ reply });
+  const middleware = [skills(["---\nname: a\ndescription: A skill.\n---\nNever round."])];
+  const chat = session(agent({ model, middleware }), { store: memoryStore(), id: "s" });
+  await talk(chat.run, 3);
+  expect(await chat.compact()).toBe(true);
+  await chat.run("And now?");
+  expect(textOf(turns.at(-1)!.messages[0])).toMatch(/GIST.*Never round/s);
+});
+
+test.each([
+  [{ contextTokens: 45_000 }, false],
+  [{ contextTokens: 170_000 }, true],
+  [{}, true],
+])("a reply of several requests counts as the size of its last one: %j", async (fields, compacts) => {
+  const { model, summaries } = modelOf({ window: 200_000 });
+  const history: any = [
+    ...Array.from({ length: 6 }, (_, at) => ({ role: at % 2 ? "assistant" : "user", content: tokens(5000) })),
+    { role: "user", content: "Search the web." },
+    { role: "assistant", content: "Found.", usage: { input: 180_000, output: 100 }, ...fields },
+  ];
+  await agent({ model, middleware: [compaction()] }).run("Go on.", { history });
+  expect(summaries.length > 0).toBe(compacts);
+});
+
+describe.each(Object.entries(adapters))("behind a proxy that caps bodies, on %s", (_, adapter: any) => {
+  test.each([
+    "<html><title>413 Request Entity Too Large</title></html>",
+    "Request Entity Too Large\n\nFUNCTION_PAYLOAD_TOO_LARGE",
+    '{"message":"Request size limit exceeded"}',
+    "",
+  ])("a 413 that says %j starts a compaction, and each turn completes", async (words) => {
+    const fake = fakeProvider(() => "Noted.");
+    let refused = 0;
+    const fetch = async (url, init) =>
+      init.body.length > 20_000 && ++refused ? new Response(words, { status: 413 }) : fake.fetch(url, init);
+    const model = adapter("big", { apiKey: "key", fetch, contextWindow: 1_000_000 });
+    const chat = session(agent({ model }), { store: memoryStore(), id: "s" });
+    for (let turn = 0; turn < 12; turn++) expect((await chat.run(tokens(800))).status).toBe("completed");
+    expect([refused > 0, fake.refusals]).toEqual([true, []]);
+  });
 });

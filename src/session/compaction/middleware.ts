@@ -24,7 +24,7 @@ function reportedSize(sent: readonly Message[]): number {
 function roomIfNearWindow(request: ModelRequest, current: Compacted | undefined): number | undefined {
   const window = request.model.contextWindow;
   if (!window) return undefined;
-  // Where instructions or one message fill the window, compacting again at each step would gain next to nothing.
+  // Waits for some growth. If the instructions or one message fill the window, each step would otherwise compact again.
   const since = request.messages.slice(positionOf(request.messages, current?.at) + 1);
   if (current && estimate(since) < window / 10) return undefined;
   const sent = view(request.messages, current);
@@ -32,7 +32,7 @@ function roomIfNearWindow(request: ModelRequest, current: Compacted | undefined)
   const estimated = estimate(sent);
   const fixed = tokensIn(`${request.instructions ?? ""}${JSON.stringify(request.tools)}`);
   const size = Math.max(estimated + fixed, reportedSize(sent));
-  // Scaled by how far the estimate falls short of the real size.
+  // The caller counts in estimated tokens, so the room is scaled by how far the estimate falls short of the real size.
   return size > room ? (room * estimated) / size : undefined;
 }
 
@@ -91,16 +91,16 @@ export function compactingMiddleware(store: CompactionStore, options: Compaction
 export function compaction<App = unknown>(given: CompactionOptions<App> = {}): Middleware<App> {
   checkCompaction(given);
   const options = { ...given };
-  const carried = (message: Message): Compacted | undefined =>
+  const storedOn = (message: Message): Compacted | undefined =>
     message.role === "assistant" ? (message as { state?: { compacted?: Compacted } }).state?.compacted : undefined;
   return {
     async model(request, next) {
-      const carrier = request.messages.findLast(carried);
+      const latest = request.messages.findLast(storedOn);
       let made: Compacted | undefined;
       const keep = (compacted: Compacted): void => {
         made = compacted;
       };
-      const reply = await sendCompacted(request, next, carrier && carried(carrier), keep, options);
+      const reply = await sendCompacted(request, next, latest && storedOn(latest), keep, options);
       return made ? { ...reply, state: { compacted: made } } : reply;
     },
   };

@@ -1,9 +1,11 @@
 import type { AssistantMessage, Message, ModelRequest } from "../../core/index.ts";
 import { scopeOf } from "../../extension/index.ts";
+import { pinnedResults } from "./pinned.ts";
 import { type CompactionOptions, summarise } from "./summary.ts";
 import { type Compacted, estimate, positionOf, tokensOf, view } from "./view.ts";
 
 const MAX_RECENT_TOKENS = 20_000;
+const MAX_PINNED_TOKENS = 25_000;
 
 /** The request's messages that are in the history. One that a middleware has added may be gone by the next step. */
 function messagesInHistory({ messages, context }: ModelRequest): Message[] {
@@ -11,7 +13,7 @@ function messagesInHistory({ messages, context }: ModelRequest): Message[] {
   return messages.filter(({ id }) => ids.has(id));
 }
 
-/** Where the recent messages begin. Never at a result, so calls stay with theirs; and the last turn is always recent. */
+/** Where the recent messages begin. It is never at a tool result, which must stay with its call, or after the last turn. */
 function recentFrom(messages: readonly Message[], tokens: number): number {
   let cut = messages.findLastIndex(({ role }) => role !== "tool");
   for (let at = messages.length - 1, left = tokens; at >= 0; at--) {
@@ -27,6 +29,19 @@ function recentFrom(messages: readonly Message[], tokens: number): number {
 function oldMessages(messages: readonly Message[], current: Compacted | undefined, cut: number): Message[] {
   const old = messages.slice(Math.max(positionOf(messages, current?.from), 0), cut);
   return old.every(({ role }) => role === "system") ? [] : old;
+}
+
+/** `compacted`, keeping as many pinned results as fit in `tokens`, the newest first. */
+function keepPinned(compacted: Compacted, messages: readonly Message[], tokens: number): Compacted {
+  const kept: string[] = [];
+  let room = Math.min(tokens, MAX_PINNED_TOKENS);
+  for (const result of pinnedResults(messages)) {
+    if (tokensOf(result) > room) continue;
+    room -= tokensOf(result);
+    kept.push(result.id);
+  }
+  const { kept: _, ...rest } = compacted;
+  return kept.length > 0 ? { ...rest, kept } : rest;
 }
 
 interface Summarised {
@@ -63,7 +78,7 @@ export async function shrink(
   const size = (compacted: Compacted | undefined): number => estimate(view(messages, compacted));
   const cut = recentFrom(messages, Math.min(limit / 4, MAX_RECENT_TOKENS));
   const shortened = messages[Math.max(cut - 1, positionOf(messages, current?.shortened))]?.id;
-  let next: Compacted = { ...current, at, shortened };
+  let next = keepPinned({ ...current, at, shortened }, messages, limit / 2);
   let failed = false;
   try {
     if (size(next) > limit / 2) next = (await withSummary(request, messages, next, cut, options))?.compacted ?? next;
@@ -71,9 +86,9 @@ export async function shrink(
     request.signal.throwIfAborted();
     failed = true;
   }
-  // After a failed summary the request may yet fit, and the newest results are not given up until it is known not to.
+  // After a failed summary the request may still fit, so the newest results are cut only once it has overflowed.
   if (size(next) > limit && (overflowed || !failed)) next = { ...next, shortened: at };
-  // Merely losing its thinking does not count as smaller.
+  // A new `at` only drops thinking, which is too little to count as smaller.
   const helps = next.from !== current?.from || size(next) < size({ ...current, at });
   return { smaller: helps ? next : undefined, failed };
 }
@@ -88,11 +103,13 @@ export function hasOldMessages(messages: readonly Message[], current: Compacted 
 }
 
 /** Summarises all but the latest exchange. `undefined` if there is nothing older. */
-export function summariseOld(
+export async function summariseOld(
   request: ModelRequest,
   current: Compacted | undefined,
   options: CompactionOptions<never>,
 ): Promise<Summarised | undefined> {
   const messages = messagesInHistory(request);
-  return withSummary(request, messages, current, latestExchangeFrom(messages), options);
+  const summarised = await withSummary(request, messages, current, latestExchangeFrom(messages), options);
+  const room = (request.model.contextWindow ?? Infinity) / 4;
+  return summarised && { ...summarised, compacted: keepPinned(summarised.compacted, messages, room) };
 }

@@ -1,7 +1,8 @@
-import type { AssistantMessage, Message, Part } from "../../core/index.ts";
+import { type AssistantMessage, type Message, type Part, textOf } from "../../core/index.ts";
 import { memo, toMessage } from "../../extension/index.ts";
+import { callFor, isPinned, pinnedResults } from "./pinned.ts";
 
-/** How a conversation is sent in less room. Each field but `summary` is a message's id. */
+/** How a conversation is sent in less room. Each field but `summary` holds the ids of messages. */
 export type Compacted = {
   /** The last message when this was made. */
   readonly at: string;
@@ -10,11 +11,14 @@ export type Compacted = {
   readonly from?: string;
   /** Tool results up to and including this one are shortened. */
   readonly shortened?: string;
+  /** The pinned results that are sent whole, however old they are. */
+  readonly kept?: readonly string[];
 };
 
 const SHORT_RESULT_CHARS = 1000;
 const CHARS_PER_TOKEN = 4;
 const FILE_TOKENS = 1200;
+const RELOAD = "left out to save room: load it again before you rely on it";
 
 /** Keeps both ends, where a result tends to say what it is and how it went. */
 export function clip(text: string, maxChars: number): string {
@@ -25,10 +29,11 @@ export function clip(text: string, maxChars: number): string {
 
 const shorten = /* @__PURE__ */ memo((message: Message): Message => {
   const text = message.content.map((part) => (part.type === "text" ? part.text : "[file left out]")).join("");
-  return toMessage({ ...message, content: clip(text, SHORT_RESULT_CHARS) });
+  const note = isPinned(message) && text.length > SHORT_RESULT_CHARS ? `\n[A part of this was ${RELOAD}]` : "";
+  return toMessage({ ...message, content: clip(text, SHORT_RESULT_CHARS) + note });
 });
 
-/** Some models refuse their own thinking once what came before it has changed. The token count is out of date too. */
+/** Some models refuse their own thinking once what came before it has changed. `usage` goes too, as it is out of date. */
 const withoutThinking = /* @__PURE__ */ memo(({ usage: _, ...message }: AssistantMessage): Message => {
   const content = message.content.flatMap(({ native, ...part }): Part | [] =>
     part.type === "reasoning" || part.type === "provider" ? [] : part,
@@ -36,10 +41,28 @@ const withoutThinking = /* @__PURE__ */ memo(({ usage: _, ...message }: Assistan
   return toMessage({ ...message, content });
 });
 
-const summaryMessage = /* @__PURE__ */ memo(({ at, summary }: Compacted): Message => {
-  const text = `A summary of the conversation so far, in place of its earlier messages:\n\n${summary}`;
-  return toMessage({ id: `${at}.summary`, role: "user", content: text });
-});
+function isKept({ id }: Message, { kept }: Compacted): boolean {
+  return Array.isArray(kept) && kept.includes(id);
+}
+
+/** One message for each text, so that an adapter need not write it anew at each step. */
+const summaryMessages = /* @__PURE__ */ memo((_: Compacted) => new Map<string, Message>());
+
+/** The summary, and after it the pinned results of the messages that it replaces, or how to get each one back. */
+function summaryMessage(messages: readonly Message[], compacted: Compacted): Message {
+  const replaced = messages.slice(0, positionOf(messages, compacted.from));
+  const pinned = pinnedResults(replaced)
+    .reverse()
+    .map((result) => {
+      const source = `\n\nThe result of the earlier call ${callFor(result, replaced)}`;
+      return isKept(result, compacted) ? `${source}:\n${textOf(result)}` : `${source} was ${RELOAD}.`;
+    });
+  const text = `A summary of the conversation so far, in place of its earlier messages:\n\n${compacted.summary}`;
+  const content = text + pinned.join("");
+  const made = summaryMessages(compacted);
+  if (!made.has(content)) made.set(content, toMessage({ id: `${compacted.at}.summary`, role: "user", content }));
+  return made.get(content) as Message;
+}
 
 export function positionOf(messages: readonly Message[], id: string | undefined): number {
   return id === undefined ? -1 : messages.findLastIndex((message) => message.id === id);
@@ -54,9 +77,9 @@ export function view(messages: readonly Message[], compacted: Compacted | undefi
   return messages.flatMap((message, index) => {
     if (index < from) return message.role === "system" ? message : [];
     let sent = message;
-    if (message.role === "tool" && index <= shortened) sent = shorten(message);
+    if (message.role === "tool" && index <= shortened && !isKept(message, compacted)) sent = shorten(message);
     if (message.role === "assistant" && index <= at) sent = withoutThinking(message);
-    return index === from ? [summaryMessage(compacted), sent] : sent;
+    return index === from ? [summaryMessage(messages, compacted), sent] : sent;
   });
 }
 
