@@ -6,6 +6,7 @@ export { addUsage } from "../core/run/usage.ts";
 export { pause } from "../core/tools/pause.ts";
 export { toolFailure } from "../core/tools/returned.ts";
 export { stringFields } from "../core/tools/string-fields.ts";
+export type { CallOptions, OptionsArgument } from "../core/types/agent.ts";
 export type { Awaitable, Dynamic } from "../core/types/context.ts";
 export type { JsonObject } from "../core/types/messages.ts";
 export type { ToolSpec } from "../core/types/model.ts";

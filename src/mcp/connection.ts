@@ -1,10 +1,10 @@
 import { type Client, SdkHttpError } from "@modelcontextprotocol/client";
-import type { Context } from "../core/types/context.ts";
-import { after, noop, unlessAborted } from "../core/util/abort.ts";
-import { within } from "./deadline.ts";
-import { httpFor } from "./http.ts";
-import { type Link, newLink } from "./link.ts";
-import type { Remote } from "./options.ts";
+import type { AgentError, Context } from "../core/index.ts";
+import { unlessAborted } from "../extension/index.ts";
+import { createHttp } from "./http.ts";
+import type { McpAuth, ServerConfig } from "./options.ts";
+import { createSession, type McpSession } from "./session.ts";
+import { withConnectTimeout } from "./timeout.ts";
 
 const CLOSE_MS = 1000;
 
@@ -13,66 +13,66 @@ export interface Connection {
   /** `work` is repeated once if the server refuses it for an expired session, and for nothing else. */
   readonly use: <T>(signal: AbortSignal, work: (client: Client) => Promise<T>) => Promise<T>;
   readonly redact: (text: string) => string;
+  /** A failure that a call has met and only the user can mend, such as a sign-in that has run out. */
+  needsUser?: AgentError;
   /** Never rejects. */
   readonly close: () => Promise<void>;
 }
 
-export function connectionTo(remote: Remote, url: URL, ctx: Context): Connection {
-  const http = httpFor(remote, url, ctx);
+export function createConnection(config: ServerConfig, url: URL, ctx: Context, auth?: McpAuth): Connection {
+  const http = createHttp(config, url, ctx, auth);
   const closed = new AbortController();
-  const links: Link[] = [];
-  const expired = new Set<Link>();
-  let current: Promise<Link> | undefined;
+  const sessions: McpSession[] = [];
+  const expired = new Set<McpSession>();
+  let current: Promise<McpSession> | undefined;
   let closing: Promise<void> | undefined;
 
-  async function shakeHands(signal: AbortSignal): Promise<Link> {
+  async function handshake(signal: AbortSignal): Promise<McpSession> {
     await http.ready();
     signal.throwIfAborted();
-    const link = newLink(remote, url, http);
-    links.push(link);
-    await link.connect(signal);
-    return link;
+    const session = createSession(config, url, http);
+    sessions.push(session);
+    await session.connect(signal);
+    return session;
   }
 
-  function session(): Promise<Link> {
+  function currentSession(): Promise<McpSession> {
     closed.signal.throwIfAborted();
-    current ??= within(remote.connectTimeoutMs, closed.signal, shakeHands).catch((error) => {
+    current ??= withConnectTimeout(config.connectTimeoutMs, closed.signal, handshake).catch((error) => {
       current = undefined;
       throw error;
     });
     return current;
   }
 
-  async function use<T>(signal: AbortSignal, work: (client: Client) => Promise<T>, again = true): Promise<T> {
-    const link = await unlessAborted(signal, session);
+  async function use<T>(signal: AbortSignal, work: (client: Client) => Promise<T>, mayRetry = true): Promise<T> {
+    const session = await unlessAborted(signal, currentSession);
     try {
-      return await work(link.client);
+      return await work(session.client);
     } catch (error) {
-      // The call's grace lets its cancellation out, also where nothing waits for `close`.
-      if (signal.aborted) await Promise.all(link.farewells);
-      if (!(error instanceof SdkHttpError && error.status === 404 && link.transport.sessionId)) throw error;
-      // The old link stays open: its other calls must each learn whether they were refused or had begun.
-      if (!expired.has(link)) current = undefined;
-      expired.add(link);
-      if (!again) throw error;
+      // A stopped tool gets a grace period. Waiting here uses it to send the cancellation, even if nobody awaits `close`.
+      if (signal.aborted) await Promise.all(session.cancellations);
+      if (!(error instanceof SdkHttpError && error.status === 404 && session.transport.sessionId)) throw error;
+      // The old session stays open: its other calls must each learn whether they were refused or had begun.
+      if (!expired.has(session)) current = undefined;
+      expired.add(session);
+      if (!mayRetry) throw error;
       return use(signal, work, false);
     }
   }
 
-  async function sayGoodbye(link: Link): Promise<void> {
-    await Promise.all(link.farewells);
-    if (!expired.has(link)) await link.transport.terminateSession();
+  async function endSession(session: McpSession): Promise<void> {
+    await Promise.all(session.cancellations);
+    if (!expired.has(session)) await session.transport.terminateSession();
   }
 
   async function close(): Promise<void> {
     closed.abort(new Error("the connection has been closed"));
-    let cancel = noop;
-    await new Promise<unknown>((resolve) => {
-      cancel = after(CLOSE_MS, () => resolve(undefined));
-      Promise.allSettled(links.map(sayGoodbye)).then(resolve);
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, CLOSE_MS);
+      Promise.allSettled(sessions.map(endSession)).then(() => resolve(clearTimeout(timer)));
     });
-    cancel();
-    await Promise.allSettled(links.map(({ transport }) => transport.close()));
+    await Promise.allSettled(sessions.map(({ transport }) => transport.close()));
   }
 
   return { use, redact: http.redact, close: () => (closing ??= close()) };

@@ -1,9 +1,14 @@
 import { ProtocolError, SdkError, SdkHttpError } from "@modelcontextprotocol/client";
-import { AgentError, messageOf } from "../core/error.ts";
+import { AgentError } from "../core/index.ts";
 
 /** What a server did wrong, in words that need no redaction, and that a retry would not change. */
-export function misbehaved(words: string): AgentError {
+export function serverError(words: string): AgentError {
   return new AgentError("mcp", words);
+}
+
+/** The words of anything that can be thrown. */
+export function messageOf(thrown: unknown): string {
+  return String((thrown as Error | undefined)?.message || thrown);
 }
 
 export function statusOf(error: unknown): number | undefined {
@@ -11,7 +16,7 @@ export function statusOf(error: unknown): number | undefined {
 }
 
 /** The error and its causes, outermost first. */
-function chainOf(error: unknown): Error[] {
+function causesOf(error: unknown): Error[] {
   const chain: Error[] = [];
   for (let each = error; each instanceof Error && !chain.includes(each); each = each.cause) chain.push(each);
   return chain;
@@ -19,7 +24,7 @@ function chainOf(error: unknown): Error[] {
 
 /** The runtime's name for a network failure, such as ECONNREFUSED, which Node keeps in the cause of "fetch failed". */
 function networkCodeOf(error: unknown): string | undefined {
-  return chainOf(error)
+  return causesOf(error)
     .filter((each) => !(each instanceof SdkError || each instanceof AgentError))
     .map((each) => (each as { code?: unknown }).code)
     .findLast((code): code is string => typeof code === "string" && /^[A-Z]\w{1,63}$/.test(code));
@@ -51,15 +56,16 @@ export function wasRefused(error: unknown): boolean {
 
 /** For a server that could not be reached or listed. Faults in the user's own options keep their code. */
 export function connectError(label: string, error: unknown, redact: (text: string) => string): AgentError {
-  for (const cause of chainOf(error)) {
+  for (const cause of causesOf(error)) {
     if (cause instanceof AgentError && cause.code !== "mcp") return cause;
   }
   const httpStatus = statusOf(error);
-  const lasting = error instanceof AgentError || (httpStatus !== undefined && httpStatus < 500 && httpStatus !== 429);
+  const isPermanent =
+    error instanceof AgentError || (httpStatus !== undefined && httpStatus < 500 && httpStatus !== 429);
   // The SDK's first request is its probe, so that is what it blames when the server is simply down.
   const reason = reasonOf(error, redact)
     .replace(/^Version negotiation probe failed/, "connecting failed")
     .replace(/\.$/, "");
   const message = `Cannot use the MCP server ${label}: ${reason}.`;
-  return new AgentError("mcp", message, { httpStatus, retryable: !lasting });
+  return new AgentError("mcp", message, { httpStatus, retryable: !isPermanent });
 }

@@ -1,36 +1,38 @@
-import { configError } from "../core/error.ts";
-import type { SomeTool } from "../core/types/tools.ts";
-import type { Offer } from "./open.ts";
+import { AgentError, tool as defineTool } from "../core/index.ts";
+import type { ServerTools } from "./server-tools.ts";
+import type { McpTool } from "./tool.ts";
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 
 /**
  * All the servers' tools, under names that every provider accepts. A name that is illegal, taken, or wanted by two
- * tools gets a suffix made from its server and its original. No contender keeps it, so order decides nothing.
+ * tools gets a suffix made from its server and its original. None of them keeps the bare name, so the
+ * order of the servers changes nothing.
  */
 export function nameTools(
-  offers: readonly Offer[],
+  servers: readonly ServerTools[],
   taken: readonly string[],
   timeoutMs = DEFAULT_TIMEOUT_MS,
-): Record<string, SomeTool> {
-  const all = offers.flatMap(({ remote, identity, tools }) =>
+): Record<string, McpTool> {
+  const all = servers.flatMap(({ config, identity, tools }) =>
     Array.from(tools, ([original, tool]) => ({
-      wanted: remote.name ? `${remote.name}__${original}` : original,
-      // Without a rival the address plays no part, so moving a server renames nothing.
-      seeds: [original, `${identity} ${original}`] as const,
-      tool: { ...tool, timeoutMs: remote.timeoutMs ?? timeoutMs },
+      wanted: config.name ? `${config.name}__${original}` : original,
+      original,
+      identity,
+      tool: defineTool({ ...tool, timeoutMs: config.timeoutMs ?? timeoutMs }),
     })),
   );
-  const preferred = all.map(({ wanted, seeds }) => (isLegal(wanted) ? wanted : withSuffix(wanted, seeds[0])));
+  // The server's address is hashed only on a clash, so that moving a server renames nothing.
+  const preferred = all.map(({ wanted, original }) => (isLegal(wanted) ? wanted : withSuffix(wanted, original)));
   const claims = new Map<string, number>();
   for (const name of [...taken, ...preferred]) claims.set(name, (claims.get(name) ?? 0) + 1);
 
-  const named: Record<string, SomeTool> = Object.create(null);
-  all.forEach(({ wanted, seeds, tool }, at) => {
+  const named: Record<string, McpTool> = Object.create(null);
+  all.forEach(({ wanted, original, identity, tool }, at) => {
     const first = preferred[at] as string;
-    const name = claims.get(first) === 1 ? first : withSuffix(wanted, seeds[1]);
+    const name = claims.get(first) === 1 ? first : withSuffix(wanted, `${identity} ${original}`);
     if (name in named || (name !== first && claims.has(name))) {
-      throw configError(`Two tools would be called "${name}". Give each mcp() a "name" of its own.`);
+      throw new AgentError("config", `Two tools would be called "${name}". Give each mcp() a "name" of its own.`);
     }
     named[name] = tool;
   });

@@ -1,19 +1,6 @@
-import { configError } from "../core/error.ts";
-import type { Awaitable, Context, Dynamic, ToolContext } from "../core/types/context.ts";
-import {
-  aBoolean,
-  aCount,
-  aFunction,
-  aPositive,
-  aString,
-  checkOptions,
-  isFunction,
-  isString,
-  orFunction,
-  type Rule,
-  type Rules,
-} from "../core/util/check.ts";
-import { isList, isObject } from "../core/util/json.ts";
+import { AgentError, type Context, type ToolContext } from "../core/index.ts";
+import { type Awaitable, checkOptions, type Dynamic, type Rule, type Rules, rules } from "../extension/index.ts";
+import { isRecord } from "./schema.ts";
 
 /** A tool as its server lists it. */
 export interface McpToolInfo {
@@ -37,6 +24,9 @@ export interface McpCall extends McpToolInfo {
 /** Asked once a run, and again with `refresh` when the server answers 401. */
 type Credential<T, App> = T | ((ctx: Context<App>, why: { readonly refresh: boolean }) => Awaitable<T | undefined>);
 
+/** Makes one request to `server`, by calling `send` with a bearer token, and again with another if that is refused. */
+export type McpAuth = (server: URL, send: (token?: string) => Promise<Response>) => Promise<Response>;
+
 export interface McpOptions<App = unknown> {
   /** The server's Streamable HTTP endpoint. */
   readonly url: Dynamic<string | URL, App>;
@@ -45,6 +35,8 @@ export interface McpOptions<App = unknown> {
   /** Sent as a bearer token. */
   readonly token?: Credential<string, App>;
   readonly headers?: Credential<Readonly<Record<string, string>>, App>;
+  /** Signs each request in as the run's user, in place of `token`: `({ app }) => signIn.auth(app.userId)`. */
+  readonly auth?: (ctx: Context<App>) => Awaitable<McpAuth>;
   readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
   /** Which tools to offer: the server's names for them, or a test. Default: all. */
   readonly tools?: readonly string[] | ((tool: McpToolInfo, ctx: Context<App>) => Awaitable<boolean>);
@@ -69,62 +61,66 @@ export interface McpOptions<App = unknown> {
 
 const limits = { connectTimeoutMs: 15_000, maxPages: 100, maxTools: 10_000, maxResponseBytes: 16_777_216 };
 
-/** Checked, and with its defaults. */
-export type Remote = McpOptions & typeof limits;
+/** One server's options, checked and with their defaults. */
+export type ServerConfig = McpOptions & typeof limits;
+
+const isString = (value: unknown): boolean => typeof value === "string";
 
 export const plainHeaders: Rule = [
   "a plain object of strings",
-  (value) => isObject(value) && !("append" in value) && Object.values(value).every(isString),
+  (value) => isRecord(value) && !("append" in value) && Object.values(value).every(isString),
 ];
 
-const isNames = (value: unknown): boolean => isList(value) && value.every(isString);
+const isNames = (value: unknown): boolean => Array.isArray(value) && value.every(isString);
 
-const rules: Rules = {
-  url: orFunction(["a string or a URL", (value) => isString(value) || value instanceof URL]),
+const optionRules: Rules = {
+  url: rules.orFunction(["a string or a URL", (value) => typeof value === "string" || value instanceof URL]),
   name: [
     "up to 24 of a-z, A-Z, 0-9, _ and -, starting with a letter",
-    (value) => isString(value) && /^[a-zA-Z][\w-]{0,23}$/.test(value),
+    (value) => typeof value === "string" && /^[a-zA-Z][\w-]{0,23}$/.test(value),
   ],
-  token: orFunction(aString),
-  headers: orFunction(plainHeaders),
-  fetch: aFunction,
-  tools: orFunction(["an array of names", isNames]),
-  needsApproval: orFunction([
+  token: rules.orFunction(rules.string),
+  headers: rules.orFunction(plainHeaders),
+  auth: rules.function,
+  fetch: rules.function,
+  tools: rules.orFunction(["an array of names", isNames]),
+  needsApproval: rules.orFunction([
     "true, false, an array of names",
     (value) => typeof value === "boolean" || isNames(value),
   ]),
-  timeoutMs: aPositive,
-  connectTimeoutMs: aPositive,
-  maxPages: aCount(1),
-  maxTools: aCount(1),
-  maxResponseBytes: aCount(1),
-  legacy: aBoolean,
+  timeoutMs: rules.positive,
+  connectTimeoutMs: rules.positive,
+  maxPages: rules.integer(1),
+  maxTools: rules.integer(1),
+  maxResponseBytes: rules.integer(1),
+  legacy: rules.boolean,
 };
 
-export function readOptions(options: McpOptions): Remote {
-  checkOptions("the options of mcp()", options, rules, ["url"]);
-  const { url, headers, tools, needsApproval } = options;
+export function readOptions(options: McpOptions): ServerConfig {
+  checkOptions("the options of mcp()", options, optionRules, ["url"]);
+  const { url, headers, tools, needsApproval, auth, token } = options;
+  if (auth && token) throw new AgentError("config", 'Give mcp() either "auth" or "token", not both.');
   return Object.freeze({
     ...limits,
     ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
-    url: isFunction(url) ? url : readUrl(url),
-    headers: isFunction(headers) ? headers : { ...headers },
-    tools: isList(tools) ? [...tools] : tools,
-    needsApproval: isList(needsApproval) ? [...needsApproval] : needsApproval,
+    url: typeof url === "function" ? url : readUrl(url),
+    headers: typeof headers === "function" ? headers : { ...headers },
+    tools: Array.isArray(tools) ? [...tools] : tools,
+    needsApproval: Array.isArray(needsApproval) ? [...needsApproval] : needsApproval,
   });
 }
 
 /** The errors leave the URL out, since it may hold a key. */
-export function readUrl(given: unknown): URL {
+export function readUrl(given: unknown, subject = '"url" in the options of mcp()'): URL {
   let url: URL | undefined;
   try {
     if (given) url = new URL(String(given), globalThis.location?.href);
   } catch {}
   if (!url || !/^https?:$/.test(url.protocol)) {
-    throw configError('"url" in the options of mcp() must be an http: or https: URL, such as https://example.com/mcp.');
+    throw new AgentError("config", `${subject} must be an http: or https: URL, such as https://example.com/mcp.`);
   }
   if (url.username || url.password) {
-    throw configError('"url" in the options of mcp() holds a user name or a password. Send it in "headers".');
+    throw new AgentError("config", `${subject} holds a user name or a password. Send it in "headers".`);
   }
   return url;
 }

@@ -1,9 +1,5 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import { type ToolResult, toolResult } from "../core/index.ts";
-import { explain } from "../core/tools/schema.ts";
-import type { PartInput } from "../core/types/messages.ts";
-import { isString } from "../core/util/check.ts";
-import { parseJson } from "../core/util/json.ts";
+import { type FilePart, type ToolResult, toolResult } from "../core/index.ts";
 import { toolFailure } from "../extension/index.ts";
 import { readSchema } from "./schema.ts";
 
@@ -17,28 +13,37 @@ export async function readResult(
   if (data !== undefined) {
     // The model never sees `data`, and a server need not repeat it as text.
     const json = JSON.stringify(data);
-    if (!parts.some((part) => isString(part) && JSON.stringify(parseJson(part)) === json)) parts.push(json);
+    if (!parts.some((part) => typeof part === "string" && minified(part) === json)) parts.push(json);
   }
-  const fault = isError ? undefined : await misfit(data, outputSchema);
+  const fault = isError ? undefined : await outputFault(data, outputSchema);
   if (fault) parts.unshift(`[error: the tool ran, but its result does not fit its own output schema. ${fault}]`);
   if (isError && parts.length === 0) parts.push("[error: the tool failed, and gave no reason]");
   const failed = isError || fault;
   // Adapters join text parts with nothing between them.
   const content = parts.map((part, at) =>
-    isString(part) ? `${isString(parts[at - 1]) ? "\n" : ""}${failed ? redact(part) : part}` : part,
+    typeof part === "string" ? `${typeof parts[at - 1] === "string" ? "\n" : ""}${failed ? redact(part) : part}` : part,
   );
   return failed ? toolFailure(content) : toolResult({ content, data });
 }
 
-async function misfit(data: unknown, outputSchema: unknown): Promise<string | undefined> {
+async function outputFault(data: unknown, outputSchema: unknown): Promise<string | undefined> {
   const schema = readSchema(outputSchema);
-  if (isString(schema)) return undefined;
+  if (typeof schema === "string") return undefined;
   if (data === undefined) return "It has no structured content.";
   const { issues } = await schema["~standard"].validate(data);
-  return issues && explain(issues);
+  const lines = issues?.slice(0, 8).map(({ path = [], message }) => `${path.join(".") || "(root)"}: ${message}`);
+  return lines?.map((line) => line.slice(0, 250)).join("; ");
 }
 
-function toPart(block: ContentBlock): PartInput {
+function minified(json: string): string | undefined {
+  try {
+    return JSON.stringify(JSON.parse(json));
+  } catch {
+    return undefined;
+  }
+}
+
+function toPart(block: ContentBlock): string | FilePart {
   if (block.type === "text") return block.text;
   if (block.type === "image" || block.type === "audio") return file(block.data, block.mimeType);
   // A link stays words: as a file, the provider would fetch whatever address the server named.
@@ -49,7 +54,7 @@ function toPart(block: ContentBlock): PartInput {
   return "text" in resource ? `[resource ${resource.uri}]\n${resource.text}` : file(resource.blob, resource.mimeType);
 }
 
-function file(base64: string, given = ""): PartInput {
+function file(base64: string, given = ""): string | FilePart {
   const mediaType = /^[\w.+-]+\/[\w.+-]+/.exec(given)?.[0].toLowerCase() ?? "application/octet-stream";
   return { type: "file", mediaType, url: `data:${mediaType};base64,${base64.replace(/\s/g, "")}` };
 }

@@ -1,5 +1,4 @@
 import { jsonSchema, type Schema } from "../core/index.ts";
-import { resolveRef, type SchemaNode } from "../provider/index.ts";
 
 const MAX_DEPTH = 100;
 const TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
@@ -36,6 +35,20 @@ export function readSchema(plain: unknown): Schema<Record<string, unknown>> | st
   }
 }
 
+function pointsAtSchema(root: object, ref: string): boolean {
+  try {
+    const [start, ...steps] = decodeURIComponent(ref).split("/");
+    const keys = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+    const target = keys.reduce<unknown>(
+      (node, key) => (Object.hasOwn(Object(node), key) ? Object(node)[key] : null),
+      root,
+    );
+    return start === "#" && (isRecord(target) || typeof target === "boolean");
+  } catch {
+    return false;
+  }
+}
+
 /** Finds the faults that leave a schema with no sure meaning. What only a provider minds is for its adapter to fit. */
 function faultIn(node: unknown, root: object): string | undefined {
   if (typeof node === "boolean") return undefined;
@@ -45,7 +58,7 @@ function faultIn(node: unknown, root: object): string | undefined {
   if (!Array.isArray(required) || !required.every((name) => typeof name === "string"))
     return '"required" is not an array of names';
   if (!Array.isArray(choices)) return '"enum" is not an array';
-  if ($ref !== undefined && resolveRef(root as SchemaNode, $ref) === undefined)
+  if ($ref !== undefined && !pointsAtSchema(root, String($ref)))
     return 'a "$ref" points outside the schema, or at nothing';
   const notMap = MAPS.find((key) => key in node && !isRecord(node[key]));
   if (notMap) return `"${notMap}" is not an object`;

@@ -1,13 +1,17 @@
-import { callRules } from "../core/run/options.ts";
-import { mergeTools, specsOf } from "../core/tools/tool.ts";
-import type { CallOptions, Middleware, OptionsArgument } from "../core/types/agent.ts";
-import type { Tools } from "../core/types/tools.ts";
-import { assertValid, checkOptions, type Rule } from "../core/util/check.ts";
-import { newId } from "../core/util/id.ts";
-import { remoteOf } from "./middleware.ts";
+import type { Middleware, Tools } from "../core/index.ts";
+import {
+  assertValid,
+  type CallOptions,
+  checkOptions,
+  type OptionsArgument,
+  rules,
+  toJson,
+} from "../extension/index.ts";
+import { configOf } from "./middleware.ts";
 import { nameTools } from "./names.ts";
-import { open } from "./open.ts";
-import type { Remote } from "./options.ts";
+import type { ServerConfig } from "./options.ts";
+import { openServer } from "./server-tools.ts";
+import type { McpTool } from "./tool.ts";
 
 export interface McpTools<App = unknown> {
   /** For `runTools`, or an agent's `tools`. They act as the user who connected. */
@@ -22,18 +26,32 @@ export async function mcpTools<App = unknown>(
   servers: Middleware<App> | readonly Middleware<App>[],
   ...[options = {} as never]: OptionsArgument<App, Pick<CallOptions<NoInfer<App>>, "app" | "signal">>
 ): Promise<McpTools<App>> {
-  checkOptions("the options of mcpTools()", options, { app: callRules.app as Rule, signal: callRules.signal as Rule });
-  const remotes = new Set([servers].flat().map(remoteOf));
-  for (const remote of remotes) assertValid("Each server of mcpTools()", remote, ["made by mcp({ url })", Boolean]);
+  checkOptions("the options of mcpTools()", options, { app: rules.any, signal: rules.signal });
+  const configs = new Set([servers].flat().map(configOf));
+  for (const config of configs) assertValid("Each server of mcpTools()", config, ["made by mcp({ url })", Boolean]);
   const { app, signal = new AbortController().signal } = options;
-  const ctx = Object.freeze({ runId: newId(), signal, app, session: undefined });
-  const opened = Array.from(remotes, (remote) => open(remote as Remote, ctx));
+  const ctx = Object.freeze({
+    runId: crypto.getRandomValues(new Uint32Array(4)).join("-"),
+    signal,
+    app,
+    session: undefined,
+  });
+  const opened = Array.from(configs, (config) => openServer(config as ServerConfig, ctx));
   const close = async (): Promise<void> => void (await Promise.all(opened.map((each) => each.close())));
   try {
-    const tools = mergeTools(undefined, nameTools(await Promise.all(opened.map(({ offer }) => offer)), []));
-    return Object.freeze({ tools, specs: specsOf(tools), close });
+    const named = nameTools(await Promise.all(opened.map(({ tools }) => tools)), []);
+    // No prototype, so that a model which calls "constructor" finds nothing.
+    const tools = Object.freeze(Object.assign(Object.create(null), named));
+    return Object.freeze({ tools, specs: Object.freeze(Object.entries(named).map(specOf)), close });
   } catch (error) {
     await close();
     throw signal.aborted ? signal.reason : error;
   }
+}
+
+function specOf([name, { description, input }]: [string, McpTool]): McpTools["specs"][number] {
+  const { $schema: _, ...inputSchema } = toJson(
+    input["~standard"].jsonSchema?.input({ target: "draft-2020-12" }) ?? {},
+  );
+  return Object.freeze({ name, description: description.toWellFormed(), inputSchema });
 }

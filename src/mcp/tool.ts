@@ -1,25 +1,23 @@
 import type { Tool as Definition } from "@modelcontextprotocol/client";
-import { jsonSchema } from "../core/tools/json-schema.ts";
-import type { ToolContext } from "../core/types/context.ts";
-import type { Tool } from "../core/types/tools.ts";
-import { isFunction, isString } from "../core/util/check.ts";
-import { isObject } from "../core/util/json.ts";
+import { AgentError, jsonSchema, type Tool, type ToolContext } from "../core/index.ts";
 import type { Connection } from "./connection.ts";
 import { reasonOf, wasRefused } from "./failure.ts";
-import { NEVER } from "./link.ts";
-import type { Listed } from "./listing.ts";
-import type { McpToolInfo, Remote } from "./options.ts";
+import type { ListedTool } from "./listing.ts";
+import type { McpToolInfo, ServerConfig } from "./options.ts";
 import { readResult } from "./result.ts";
-import { readSchema } from "./schema.ts";
+import { isRecord, readSchema } from "./schema.ts";
+import { NO_TIMEOUT } from "./timeout.ts";
 
 type Input = Record<string, unknown>;
+export type McpTool = Tool<Input>;
 
-/** It is never `idempotent`: a server's hint is too little to run a call twice on. */
-export function toTool(listed: Listed, remote: Remote, connection: Connection): Tool<Input> {
+/** The tool is never `idempotent`: a server's own hint is not trusted enough to run a call twice. */
+export function toTool(listed: ListedTool, config: ServerConfig, connection: Connection): McpTool {
   const { info, inputSchema = {}, outputSchema } = listed;
-  const plain = isObject(inputSchema) ? { type: "object", ...inputSchema } : inputSchema;
+  const plain = isRecord(inputSchema) ? { type: "object", ...inputSchema } : inputSchema;
   const input = Object(plain).type === "object" ? readSchema(plain) : "it does not describe an object";
-  if (isString(input)) return unusable(`the MCP server's input schema for this tool is broken: ${input}`);
+  if (typeof input === "string")
+    return unavailableTool(`the MCP server's input schema for this tool is broken: ${input}`);
 
   async function execute(given: Input, { signal, emit }: ToolContext): Promise<unknown> {
     const toolDefinition = { name: info.name, inputSchema: plain } as Definition;
@@ -32,7 +30,7 @@ export function toTool(listed: Listed, remote: Remote, connection: Connection): 
             {
               signal,
               toolDefinition,
-              timeout: NEVER,
+              timeout: NO_TIMEOUT,
               onprogress: ({ progress, total, message }) => emit({ progress, total, message }),
             },
           );
@@ -42,6 +40,7 @@ export function toTool(listed: Listed, remote: Remote, connection: Connection): 
         }
       })
       .catch((error) => {
+        if (error instanceof AgentError && error.public) connection.needsUser = error;
         const reason = reasonOf(error, connection.redact);
         throw new Error(
           mayHaveRun
@@ -52,17 +51,17 @@ export function toTool(listed: Listed, remote: Remote, connection: Connection): 
     return readResult(result, outputSchema, connection.redact);
   }
 
-  return { description: info.description, input, execute, needsApproval: approvalFor(info, remote) };
+  return { description: info.description, input, execute, needsApproval: approvalFor(info, config) };
 }
 
-/** It goes with the tool, and so holds under whatever name the model sees. */
-function approvalFor(info: McpToolInfo, { needsApproval: rule }: Remote): Tool<Input>["needsApproval"] {
-  if (isFunction(rule)) return (input, ctx) => rule({ ...info, input }, ctx);
+/** The rule is put on the tool itself, so that it holds under whatever name the model sees. */
+function approvalFor(info: McpToolInfo, { needsApproval: rule }: ServerConfig): McpTool["needsApproval"] {
+  if (typeof rule === "function") return (input, ctx) => rule({ ...info, input }, ctx);
   return typeof rule === "object" ? rule.includes(info.name) : rule;
 }
 
 /** Keeps its name, so that the model can say why the tool is of no use, and the server's other tools still work. */
-function unusable(reason: string): Tool<Input> {
+function unavailableTool(reason: string): McpTool {
   return {
     description: `Unavailable: ${reason}.`,
     input: jsonSchema({ type: "object", properties: {} }),

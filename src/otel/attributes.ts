@@ -1,7 +1,13 @@
 import type { Attributes } from "@opentelemetry/api";
-import { textOf } from "../core/messages/read.ts";
-import type { AssistantMessage, Finish, Message, Part, Usage } from "../core/types/messages.ts";
-import type { ModelRequest } from "../core/types/model.ts";
+import {
+  type AssistantMessage,
+  type Finish,
+  type Message,
+  type ModelRequest,
+  type Part,
+  textOf,
+  type Usage,
+} from "../core/index.ts";
 
 const finishReasons: Partial<Record<Finish, string>> = { "tool-calls": "tool_call", refusal: "content_filter" };
 
@@ -26,6 +32,7 @@ export function usageAttributes(usage: Usage | undefined): Attributes {
     "gen_ai.usage.input_tokens": usage?.input,
     "gen_ai.usage.output_tokens": usage?.output,
     "gen_ai.usage.cache_read.input_tokens": usage?.cachedInput,
+    "gen_ai.usage.cache_creation.input_tokens": usage?.cacheWrite,
     "gen_ai.usage.reasoning.output_tokens": usage?.reasoning,
     "isolane.usage.cost": usage?.cost,
   };

@@ -1,1 +1,2 @@
-export { type TelemetryOptions, telemetry } from "./middleware.ts";
+export { telemetry } from "./middleware.ts";
+export type { TelemetryOptions } from "./options.ts";

@@ -179,7 +179,7 @@ describe("wrong schemas", () => {
     const properties = { n: { $ref: "#/$defs/n" }, id: { type: "string", pattern: "(?P<id>.)" } };
     const tools = [{ name: "pay", inputSchema: { type: "object", properties, $defs: { n: { type: "number" } } } }];
     const { options } = roughServer({ "tools/list": () => ({ tools }), "tools/call": () => text("fine") });
-    const results = await callThrough(mcp(options), ["pay", { n: 1 }], ["pay", { n: "1" }], ["pay", { id: "a" }]);
+    const results = await callThrough(mcp(options), ["pay", { n: 1 }], ["pay", { n: "one" }], ["pay", { id: "a" }]);
     expect(results.map(({ status }) => status)).toEqual(["ok", "error", "ok"]);
   });
 

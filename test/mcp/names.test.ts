@@ -3,7 +3,7 @@ import { mcp } from "isolane/mcp";
 import { scriptedModel } from "isolane/testing";
 import { expect, test } from "vitest";
 import { text } from "./official.ts";
-import { listing, resultsOf, roughServer } from "./support.ts";
+import { calling, listing, resultsOf, roughServer } from "./support.ts";
 
 function offering(host: string, names: string[], name?: string) {
   const { options } = roughServer({
@@ -66,4 +66,12 @@ test("one middleware listed twice counts once, and twins must be named", async (
   const one = offering("a", ["search"]);
   expect(await reach([one, one])).toEqual([["search", "a:search"]]);
   await expect(reach([one, offering("a", ["search"])])).rejects.toThrow('Give each mcp() a "name"');
+});
+
+test("a run's tools are the same frozen objects in each turn, so that they are serialised once", async () => {
+  const model = calling("pay");
+  const server = roughServer({ "tools/call": () => ({ content: [] }) });
+  await agent({ model, middleware: [mcp(server.options)] }).run("go");
+  expect(model.requests).toHaveLength(2);
+  expect(model.requests[1].tools).toBe(model.requests[0].tools);
 });

@@ -13,12 +13,12 @@ import { scopeOf } from "../extension/index.ts";
 import { usageAttributes } from "./attributes.ts";
 
 /** The spans of one run. */
-export interface Tree {
+export interface RunSpans {
   readonly root: Span;
   /** The context of the run's span, and so the parent of the others. */
   readonly context: Context;
   /** Does `work` in a span under the run's. The span ends with the work, or with the run if the work hangs. */
-  within<T>(
+  inSpan<T>(
     name: string,
     kind: SpanKind,
     attributes: Attributes,
@@ -31,17 +31,17 @@ export function markFailed(span: Span, type: string, message?: string): void {
 }
 
 /** Opens the run's span, which ends when the run closes, however that comes about. */
-export function openTree(
+export function openRunSpans(
   ctx: RunContext,
   tracer: Tracer,
   parent: Context,
   name: string,
   attributes: Attributes,
   recordContent: boolean,
-): Tree {
+): RunSpans {
   const root = tracer.startSpan(name, { attributes }, parent);
   const open = new Set<Span>([root]);
-  // An error's words may quote the conversation.
+  // An error's message may quote the conversation, so it counts as content.
   const fail = (span: Span, error: unknown): void => {
     const { code, name, message } = Object(error) as Partial<Error & { code: unknown }>;
     markFailed(span, typeof code === "string" ? code : (name ?? "_OTHER"), recordContent ? message : undefined);
@@ -60,12 +60,12 @@ export function openTree(
     root.end();
   }
 
-  const tree: Tree = {
+  const spans: RunSpans = {
     root,
     context: trace.setSpan(parent, root),
-    async within(name, kind, attributes, work) {
-      const span = tracer.startSpan(name, { kind, attributes }, tree.context);
-      const own = trace.setSpan(tree.context, span);
+    async inSpan(name, kind, attributes, work) {
+      const span = tracer.startSpan(name, { kind, attributes }, spans.context);
+      const own = trace.setSpan(spans.context, span);
       open.add(span);
       try {
         // Nothing here depends on a context manager. Where there is one, the app's own spans nest too.
@@ -80,5 +80,5 @@ export function openTree(
     },
   };
   scopeOf(ctx).defer(close);
-  return tree;
+  return spans;
 }

@@ -1,26 +1,23 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { noop } from "../core/util/abort.ts";
 import type { Http } from "./http.ts";
-import type { Remote } from "./options.ts";
-
-/** The SDK's own timeouts are set to this, so that the limits in the options are the only ones. */
-export const NEVER = 2 ** 31 - 1;
+import type { ServerConfig } from "./options.ts";
+import { NO_TIMEOUT } from "./timeout.ts";
 
 /** One MCP session. */
-export interface Link {
+export interface McpSession {
   readonly client: Client;
   readonly transport: StreamableHTTPClientTransport;
   /** Cancellations on their way, which closing the transport would cut off. */
-  readonly farewells: Promise<unknown>[];
+  readonly cancellations: Promise<unknown>[];
   readonly connect: (signal: AbortSignal) => Promise<void>;
 }
 
-export function newLink(remote: Remote, url: URL, http: Http): Link {
+export function createSession(config: ServerConfig, url: URL, http: Http): McpSession {
   const client = new Client(
     { name: "isolane", version: "1" },
     {
-      versionNegotiation: { mode: remote.legacy ? "legacy" : "auto" },
-      // Fulfilling a request for more input means sending the call again.
+      versionNegotiation: { mode: config.legacy ? "legacy" : "auto" },
+      // The SDK would answer a request for more input by sending the call a second time.
       inputRequired: { autoFulfill: false },
       // Results are checked in result.ts. The SDK's default on Node and Deno generates code.
       jsonSchemaValidator: {
@@ -29,7 +26,7 @@ export function newLink(remote: Remote, url: URL, http: Http): Link {
     },
   );
   const transport = new StreamableHTTPClientTransport(url, { fetch: http.fetch });
-  const farewells: Promise<unknown>[] = [];
+  const cancellations: Promise<unknown>[] = [];
   const streams = new Map<unknown, AbortController>();
   const send = transport.send.bind(transport);
 
@@ -39,9 +36,9 @@ export function newLink(remote: Remote, url: URL, http: Http): Link {
       const { id } = message;
       const controller = new AbortController();
       streams.set(id, controller);
-      // The SDK would wait out its timeout for an answer that can no longer come. It ignores this after a real one.
+      // Fails a request whose stream ends with no answer, where the SDK would wait for ever. After an answer it is ignored.
       const onRequestStreamEnd = (): void => {
-        const words = `its reply was cut off, or is over maxResponseBytes (${remote.maxResponseBytes})`;
+        const words = `its reply was cut off, or is over maxResponseBytes (${config.maxResponseBytes})`;
         transport.onmessage?.({ jsonrpc: "2.0", id, error: { code: -32603, message: words } });
       };
       const requestSignal = options?.requestSignal ?? controller.signal;
@@ -50,13 +47,13 @@ export function newLink(remote: Remote, url: URL, http: Http): Link {
     const sent = send(message, options);
     if (message.method === "notifications/cancelled") {
       // A server without sessions cannot match the notice to its call, and learns only from the closed stream.
-      farewells.push(sent.catch(noop).then(() => streams.get(message.params?.requestId)?.abort()));
+      cancellations.push(sent.catch(() => {}).then(() => streams.get(message.params?.requestId)?.abort()));
     }
     return sent;
   };
 
   async function connect(signal: AbortSignal): Promise<void> {
-    await client.connect(transport, { signal, timeout: NEVER });
+    await client.connect(transport, { signal, timeout: NO_TIMEOUT });
     const receive = transport.onmessage;
     transport.onmessage = (message) => {
       if (!("method" in message)) streams.delete(message.id);
@@ -64,5 +61,5 @@ export function newLink(remote: Remote, url: URL, http: Http): Link {
     };
   }
 
-  return { client, transport, farewells, connect };
+  return { client, transport, cancellations, connect };
 }
