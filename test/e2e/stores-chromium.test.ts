@@ -1,7 +1,9 @@
 import { createServer } from "node:http";
 import type { Browser, Page } from "playwright";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { memoryFiles } from "../../src/session/files/exports.ts";
 import { memoryStore } from "../../src/session/stores/exports.ts";
+import { fileStoreSuite } from "../../src/testing/file-store-suite.ts";
 import { storeSuite } from "../../src/testing/store-suite.ts";
 import { bundle, freePort, launchChromium } from "../support/e2e.ts";
 import { findChromium } from "../support/setup.ts";
@@ -44,6 +46,8 @@ describe.skipIf(!chromium)("IndexedDB in Chromium", () => {
   });
 
   for (const [n, { name }] of storeSuite(memoryStore).entries()) test(name, () => one.evaluate(`cases[${n}].run()`));
+  for (const [n, { name }] of fileStoreSuite(memoryFiles).entries())
+    test(name, () => one.evaluate(`fileCases[${n}].run()`));
 
   test("two tabs that race lose and repeat nothing", async () => {
     await Promise.all([one, two].map((tab) => tab.evaluate(`countUp(store, "count", 40)`)));

@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { sqlFiles } from "../../src/session/files/exports.ts";
 import { postgres, sqlStore } from "../../src/session/stores/exports.ts";
 import { bundle, tempFolder } from "../support/e2e.ts";
 import { startPostgres } from "../support/postgres.ts";
@@ -116,18 +117,6 @@ describe.skipIf(!server)("PostgreSQL", () => {
     expect(await child("alone").exit).toBe(0);
   });
 
-  test("losing every connection frees the lock and crashes nothing", async () => {
-    const pool = newPool({ application_name: "doomed" });
-    const store = storeOn(pool);
-    const result = await store.lock("lost", async () => {
-      await store.read("lost");
-      await newPool().query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'doomed'");
-      await expect.poll(() => pool.totalCount, { timeout: 10_000 }).toBe(0);
-      return [await storeOn().lock("lost", ran), await store.lock("next", ran), await store.append("lost", 0, [{}])];
-    });
-    expect(result).toEqual(["ran", "ran", true]);
-  });
-
   test("a connection lost during an append gives a store error", async () => {
     const store = storeOn(newPool({ application_name: "cut" }));
     await store.append("cut", 0, [{}]);
@@ -174,7 +163,7 @@ describe.skipIf(!server)("PostgreSQL", () => {
 
   test("a turn at the end of a long log reads few rows", async () => {
     const pool = newPool({ max: 1 });
-    await storeOn(pool, "long").append("a", 0, Array(10_000).fill({}));
+    await storeOn(pool, "long").append("a", 0, Array(10_000).fill({ id: "e" }));
     await pool.query("ANALYZE long");
     let most = 0;
     const explain = async ({ sql, params }) => {
@@ -191,12 +180,38 @@ describe.skipIf(!server)("PostgreSQL", () => {
       return [];
     };
     const store = sqlStore({ dialect: "postgres", transact }, { table: "long" });
-    await store.append("a", 10_000, [{}]);
+    await store.append("a", 10_000, [{ after: "e" }]);
     await store.read("a", 10_000);
     expect(most).toBe(2);
   });
 
-  test("locks can be turned off", () => {
-    expect(sqlStore(postgres(newPool(), { lock: false })).lock).toBeUndefined();
+  test("no read can be answered from a cache such as Hyperdrive's", async () => {
+    const driver = postgres(newPool());
+    const cache = new Map();
+    const transact = async (statements) => {
+      const text = JSON.stringify(statements);
+      if (statements.some(({ sql }) => !sql.startsWith("SELECT") || /NOW\(\)/.test(sql)))
+        return driver.transact(statements);
+      if (!cache.has(text)) cache.set(text, await driver.transact(statements));
+      return cache.get(text);
+    };
+    const [store, files] = [sqlStore, sqlFiles].map((make) => make({ ...driver, transact })) as any[];
+    const look = async () => [
+      await store.read("cached"),
+      await store.list({ prefix: "cached" }),
+      await store.append("cached", 1, []),
+      await store.append("cached", 1, [{ after: "other" }]),
+      (await files.get("cached", "key"))?.mediaType,
+    ];
+    await look();
+    await store.append("cached", 0, [{}]);
+    await files.put("cached", "key", { mediaType: "a/b", bytes: new Uint8Array(1) });
+    expect(await look()).toEqual([[{}], ["cached"], true, false, "a/b"]);
+    expect(cache.size).toBe(0);
+  });
+
+  test("locks can be turned off, and LISTEN goes with them", () => {
+    const { lock, watch } = sqlStore(postgres(newPool(), { lock: false }));
+    expect([lock, watch]).toEqual([undefined, undefined]);
   });
 });

@@ -1,5 +1,7 @@
 import { Miniflare } from "miniflare";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { memoryFiles } from "../../src/session/files/exports.ts";
+import { fileStoreSuite } from "../../src/testing/file-store-suite.ts";
 import { bundle } from "../support/e2e.ts";
 import { compatibilityDate } from "../support/setup.ts";
 import { sqlCaseNames } from "./stores/sql-cases.ts";
@@ -13,6 +15,7 @@ beforeAll(async () => {
     compatibilityDate,
     cf: false,
     d1Databases: ["DB"],
+    r2Buckets: ["BUCKET"],
     durableObjects: { SESSIONS: { className: "Sessions", useSQLite: true } },
   });
   await miniflare.ready;
@@ -30,12 +33,6 @@ const eight = [0, 1, 2, 3, 4, 5, 6, 7];
 describe("Durable Object SQLite", () => {
   test.each(sqlCaseNames)("%s", (name) => call("object", name));
 
-  test("a turn touches as many rows in a long log as in a short one", async () => {
-    const short = await call("objectCost", 10);
-    expect(short).toBeGreaterThan(0);
-    expect(await call("objectCost", 10_000)).toBeLessThanOrEqual(short + 1);
-  });
-
   test("the store carries on after deleteAll", async () => expect(await call("wipe")).toBe(true));
 });
 
@@ -47,6 +44,17 @@ describe("D1", () => {
     expect(landed.filter(Boolean)).toHaveLength(1);
     expect(await call("raced")).toEqual(Array(2).fill({ n: landed.indexOf(true) }));
   });
+});
+
+test.each(["objectCost", "d1Cost"])("%s: a read costs the rows that it gives, at any length of log", async (action) => {
+  const short = await call(action, 10);
+  expect(await call(action, 10_000)).toEqual(short);
+  // Beside the entries, it reads the head and the row that ends the scan.
+  expect(short).toMatchObject({ last: 1 + 2, lastTen: 10 + 2 });
+});
+
+describe("R2", () => {
+  for (const [n, { name }] of fileStoreSuite(memoryFiles).entries()) test(name, () => call("r2", n));
 });
 
 describe("a memoryStore at module scope", () => {

@@ -10,6 +10,14 @@ export interface SqlStatement {
 /** Values by column name. An integer may be a number, a bigint or a string. */
 export type SqlRow = { readonly [column: string]: unknown };
 
+/** PostgreSQL's LISTEN, from which `sqlStore` makes a `watch`. */
+export interface SqlNotifications {
+  /** An append or a deletion notifies this channel, with a name for its session as the payload. */
+  readonly channel: string;
+  /** Calls `watcher` with true for each notification of `name`, and with false whenever one may have been missed. */
+  listen(name: string, watcher: (notified: boolean) => void): () => void;
+}
+
 /** What `sqlStore` needs of a database. */
 export interface SqlDriver {
   readonly dialect: "sqlite" | "postgres";
@@ -20,6 +28,7 @@ export interface SqlDriver {
   transact(statements: readonly SqlStatement[]): Promise<readonly (readonly SqlRow[])[]>;
   /** As a store's `lock`, on a name in printable ASCII. */
   readonly lock?: Store["lock"];
+  readonly notifications?: SqlNotifications;
   /** As a store's `maxPollMs`. */
   readonly maxPollMs?: number;
 }

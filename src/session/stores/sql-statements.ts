@@ -21,6 +21,9 @@ export interface SqlAppend {
 /** What the head's `writer` must be for an append to go ahead: one that ends in this entry's id, or exactly this. */
 export type HeadCondition = { readonly after: string } | { readonly writer: string };
 
+/** What a session is called in locks and notifications. */
+export const nameOf = (table: string, key: string): string => `${table}/${key}`;
+
 /** An entry's id as the head holds it. One that is absent or very long is left out, and is read from the log. */
 function idSuffix(id: unknown): string {
   return typeof id === "string" && id.length <= 200 ? JSON.stringify(id) : "";
@@ -37,11 +40,14 @@ function headTest(condition: HeadCondition | undefined): SqlStatement {
  * for that row alone, a listing reads no entries, and a log that lost its last entries is seen to be short.
  * The head's `writer` is a random mark of the last append, followed by the id of that append's last entry.
  */
-export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
+export function statementsFor(table: string, dialect: SqlDriver["dialect"], channel?: string) {
   const log = `"${table}"`;
   const heads = `"${table}_heads"`;
   const session = sessionColumn(dialect);
   const fresh = uncached(dialect);
+  /** For a RETURNING, so that it costs no round trip, and happens only if the head changed. */
+  const notify = (key: string) =>
+    channel === undefined ? statement("") : statement(", pg_notify(?, ?)", channel, nameOf(table, key));
 
   return {
     create: () =>
@@ -51,7 +57,7 @@ export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
           "data TEXT NOT NULL, PRIMARY KEY (session, seq, part))",
       ]),
 
-    count: (key: string) => [statement(`SELECT entries FROM ${heads} WHERE session = ?${fresh}`, key)],
+    head: (key: string) => [statement(`SELECT entries, writer FROM ${heads} WHERE session = ?${fresh}`, key)],
 
     /** Gives the head's `writer` if the log has `at` entries and the head does not say which is the last. */
     writerWithoutId: (key: string, at: number) => [
@@ -82,10 +88,15 @@ export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
       const test = headTest(condition);
       const move =
         at === 0
-          ? `INSERT INTO ${heads} (entries, writer, session) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`
-          : `UPDATE ${heads} SET entries = ?, writer = ? WHERE session = ? AND entries = ?${test.sql}`;
+          ? statement(`INSERT INTO ${heads} (entries, writer, session) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`)
+          : statement(
+              `UPDATE ${heads} SET entries = ?, writer = ? WHERE session = ? AND entries = ?${test.sql}`,
+              at,
+              ...test.params,
+            );
+      const { sql, params } = notify(key);
       const statements = [
-        statement(`${move} RETURNING entries`, count, writer, key, ...(at === 0 ? [] : [at, ...test.params])),
+        statement(`${move.sql} RETURNING entries${sql}`, count, writer, key, ...move.params, ...params),
       ];
       for (let start = 0; start < rows.length; start += rowsPerInsert) {
         const batch = rows.slice(start, start + rowsPerInsert);
@@ -107,7 +118,11 @@ export function statementsFor(table: string, dialect: SqlDriver["dialect"]) {
 
     /** Where there was no head to lock, a first append may land between the two, and must stay whole. */
     delete: (key: string) => [
-      statement(`DELETE FROM ${heads} WHERE session = ?`, key),
+      statement(
+        `DELETE FROM ${heads} WHERE session = ? RETURNING entries${notify(key).sql}`,
+        key,
+        ...notify(key).params,
+      ),
       statement(
         `DELETE FROM ${log} WHERE session = ? AND NOT EXISTS (SELECT 1 FROM ${heads} WHERE session = ?)`,
         key,

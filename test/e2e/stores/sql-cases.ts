@@ -1,4 +1,6 @@
+import { sqlFiles } from "../../../src/session/files/exports.ts";
 import { type SqlDriver, sqlStore } from "../../../src/session/stores/exports.ts";
+import { fileStoreSuite } from "../../../src/testing/file-store-suite.ts";
 import { storeSuite } from "../../../src/testing/store-suite.ts";
 
 function check(holds: boolean, seen: unknown) {
@@ -20,6 +22,29 @@ export function sqlCases(driver: () => SqlDriver) {
 
   return [
     ...storeSuite(() => sqlStore(driver())),
+    ...fileStoreSuite(() => sqlFiles(driver())),
+    {
+      name: "a file that has lost a row is missing",
+      async run() {
+        const files = sqlFiles(driver(), { table: "torn" });
+        await files.put("a", "key", { mediaType: "a/b", bytes: new Uint8Array(1_500_000) });
+        await exec("DELETE FROM torn WHERE part = 1");
+        check((await files.get("a", "key")) === undefined, "a file");
+      },
+    },
+    {
+      name: "a head that an earlier release wrote still guards the entry that an append follows",
+      async run() {
+        const store = sqlStore(driver(), { table: "earlier" });
+        await store.append("a", 0, [{ id: "last" }]);
+        await exec(`UPDATE earlier_heads SET writer = '${crypto.randomUUID()}'`);
+        const outcomes = [
+          await store.append("a", 1, [{ after: "x" }]),
+          await store.append("a", 1, [{ after: "last" }]),
+        ];
+        check(outcomes.join() === "false,true", outcomes);
+      },
+    },
     ...damages.map(([what, position, sql]) => ({
       name: `${what} gives an error that names the session and the entry`,
       async run() {

@@ -1,5 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
+import { r2Files } from "../../../src/session/files/exports.ts";
 import { d1, durableObjectSql, memoryStore, sqlStore } from "../../../src/session/stores/exports.ts";
+import { fileStoreSuite } from "../../../src/testing/file-store-suite.ts";
 import { sqlCases } from "./sql-cases.ts";
 
 const runCase = (driver, name) =>
@@ -7,14 +9,34 @@ const runCase = (driver, name) =>
     .find((each) => each.name === name)!
     .run();
 
-/** The rows that the engine touches for one append and one read at the end of a log. */
+/** The rows that the engine touches for each operation at the end of a log, with another session's log behind it. */
 async function cost(store, length, rowsTouched) {
-  await store.append(`cost ${length}`, 0, Array(length).fill({}));
-  const before = rowsTouched();
-  await store.append(`cost ${length}`, length, [{}]);
-  await store.read(`cost ${length}`, length);
-  await store.list({ prefix: "cost", limit: 1 });
-  return rowsTouched() - before;
+  const id = `cost ${length}`;
+  for (const each of [id, `${id} next`]) await store.append(each, 0, Array(length).fill({ id: "a" }));
+  const operations = {
+    append: () => store.append(id, length, [{ after: "a" }]),
+    refused: () => store.append(id, length, [{ after: "a" }]),
+    last: () => store.read(id, length),
+    lastTen: () => store.read(id, length - 9),
+    list: () => store.list({ prefix: "cost", limit: 1 }),
+  };
+  const costs = {};
+  for (const [name, operation] of Object.entries(operations)) {
+    const before = rowsTouched();
+    await operation();
+    costs[name] = rowsTouched() - before;
+  }
+  return costs;
+}
+
+function d1Cost(database, length) {
+  let rows = 0;
+  async function batch(statements) {
+    const replies = await database.batch(statements);
+    for (const { meta } of replies) rows += meta.rows_read + meta.rows_written;
+    return replies;
+  }
+  return cost(sqlStore(d1({ prepare: (sql) => database.prepare(sql), batch })), length, () => rows);
 }
 
 export class Sessions extends DurableObject {
@@ -47,6 +69,8 @@ const actions = {
   objectCost: (env, length) => env.SESSIONS.getByName("cost").cost(length),
   wipe: (env) => env.SESSIONS.getByName("wipe").wipe(),
   d1: (env, name) => runCase(() => d1(env.DB), name),
+  d1Cost: (env, length) => d1Cost(env.DB, length),
+  r2: (env, n) => fileStoreSuite(() => r2Files(env.BUCKET))[n].run(),
   race: (_env, n) => shared.append("race", 0, [{ n }, { n }]),
   raced: () => shared.read("race"),
   turn: () =>
