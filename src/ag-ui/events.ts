@@ -1,7 +1,7 @@
 import { textOf } from "../core/messages/read.ts";
 import type { Pending, ToolCall } from "../core/types/messages.ts";
-import type { Beat, End } from "../server/bridge/beats.ts";
-import type { Dialect, Frame } from "../server/bridge/relay.ts";
+import type { Frame, StreamFormat } from "../server/bridge/relay.ts";
+import type { End, UiStreamEvent } from "../server/bridge/ui-events.ts";
 
 function interrupt({ call, via }: Pending): object {
   return {
@@ -26,7 +26,7 @@ function outcomeOf({ status, pending }: End): object {
 }
 
 /** AG-UI 1.0. `unanswered` has the ids of the calls for which the client has no result yet. */
-export function agUiEvents(run: { threadId: string; runId: string }, unanswered: readonly unknown[]): Dialect {
+export function agUiEvents(run: { threadId: string; runId: string }, unanswered: readonly unknown[]): StreamFormat {
   const open = new Set(unanswered);
 
   function call({ id: toolCallId, name, input }: ToolCall, parentMessageId?: string): Frame[] {
@@ -50,35 +50,37 @@ export function agUiEvents(run: { threadId: string; runId: string }, unanswered:
     return [...inner, { type: "RUN_FINISHED", ...run, outcome: outcomeOf(end), usage: tokens }];
   }
 
-  function translate(beat: Beat): Frame[] {
-    switch (beat.type) {
+  function translate(event: UiStreamEvent): Frame[] {
+    switch (event.type) {
       case "open":
-        if (beat.kind === "text") return [{ type: "TEXT_MESSAGE_START", messageId: beat.id, role: "assistant" }];
+        if (event.kind === "text") return [{ type: "TEXT_MESSAGE_START", messageId: event.id, role: "assistant" }];
         return [
-          { type: "REASONING_START", messageId: beat.id },
-          { type: "REASONING_MESSAGE_START", messageId: beat.id, role: "reasoning" },
+          { type: "REASONING_START", messageId: event.id },
+          { type: "REASONING_MESSAGE_START", messageId: event.id, role: "reasoning" },
         ];
       case "delta":
-        return [{ type: `${beat.kind.toUpperCase()}_MESSAGE_CONTENT`, messageId: beat.id, delta: beat.text }];
+        return [{ type: `${event.kind.toUpperCase()}_MESSAGE_CONTENT`, messageId: event.id, delta: event.text }];
       case "close":
-        if (beat.kind === "text") return [{ type: "TEXT_MESSAGE_END", messageId: beat.id }];
-        return ["REASONING_MESSAGE_END", "REASONING_END"].map((type) => ({ type, messageId: beat.id }));
+        if (event.kind === "text") return [{ type: "TEXT_MESSAGE_END", messageId: event.id }];
+        return ["REASONING_MESSAGE_END", "REASONING_END"].map((type) => ({ type, messageId: event.id }));
       case "call":
-        return call(beat.call, beat.messageId);
+        return call(event.call, event.messageId);
       case "result": {
-        const { id, callId, status, data } = beat.result;
+        const { id, callId, status, data } = event.result;
         if (status === "pending" || !open.delete(callId)) return [];
-        const content = textOf(beat.result);
+        const content = textOf(event.result);
         return [{ type: "TOOL_CALL_RESULT", messageId: id, toolCallId: callId, content, metadata: { status, data } }];
       }
       case "progress":
-        return [{ type: "CUSTOM", name: "progress", value: { callId: beat.callId, data: beat.data } }];
+        return [{ type: "CUSTOM", name: "progress", value: { callId: event.callId, data: event.data } }];
       case "retry":
         return [{ type: "CUSTOM", name: "retry", value: {} }];
+      case "omitted":
+        return [{ type: "CUSTOM", name: "omitted", value: event.files }];
       case "attachment":
-        return [{ type: "CUSTOM", name: beat.part.type, value: beat.part }];
+        return [{ type: "CUSTOM", name: event.part.type, value: event.part }];
       case "end":
-        return ending(beat);
+        return ending(event);
       default:
         return [];
     }

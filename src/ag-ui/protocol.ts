@@ -2,7 +2,7 @@ import type { Pending } from "../core/types/messages.ts";
 import { isString } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
 import type { Body } from "../server/body.ts";
-import { awaitedAnswers, objectsIn, postedInput, readPosted, readStanding } from "../server/bridge/posted.ts";
+import { awaitedAnswers, objectsIn, postedInput, readPosted, readSnapshot } from "../server/bridge/posted.ts";
 import { relay } from "../server/bridge/relay.ts";
 import type { Send } from "../server/command.ts";
 import { type Exchange, type Protocol, readSend } from "../server/protocol.ts";
@@ -44,7 +44,9 @@ async function post(exchange: Exchange): Promise<Response> {
   const { body, messages, resume, input } = await readSend(exchange, readRequest);
   const send: Send = input
     ? { type: "send", input, key: input.id }
-    : awaitedAnswers((await readStanding(exchange)).pending, (waiting) => answerIn(messages, resume, waiting));
+    : awaitedAnswers((await readSnapshot(exchange, { type: "status" })).pending, (waiting) =>
+        answerIn(messages, resume, waiting),
+      );
   const calls = messages.flatMap(({ toolCalls }) => objectsIn(toolCalls)).map(({ id }) => id);
   const answered = new Set(messages.map(({ toolCallId }) => toolCallId));
   const run = {
@@ -52,6 +54,7 @@ async function post(exchange: Exchange): Promise<Response> {
     runId: isString(body.runId) ? body.runId : newId(),
   };
   return relay(
+    exchange,
     await exchange.perform(send),
     agUiEvents(
       run,

@@ -1,7 +1,7 @@
 import { textOf } from "../core/messages/read.ts";
 import type { Pending, ToolCall, ToolMessage } from "../core/types/messages.ts";
-import type { Beat, End } from "../server/bridge/beats.ts";
-import type { Dialect, Frame } from "../server/bridge/relay.ts";
+import type { Frame, StreamFormat } from "../server/bridge/relay.ts";
+import type { End, UiStreamEvent } from "../server/bridge/ui-events.ts";
 import { attachment, outputOf } from "./messages.ts";
 
 interface Start {
@@ -16,7 +16,7 @@ interface Start {
 const finishReasons = { completed: "stop", paused: "tool-calls", refused: "content-filter", limit: "other" };
 
 /** The UI message stream, version 1. */
-export function uiChunks({ messageId, shown: given = [], asked = [] }: Start): Dialect {
+export function uiChunks({ messageId, shown: given = [], asked = [] }: Start): StreamFormat {
   const shown = new Set(given);
   const paused = new Map<string, ToolMessage>();
 
@@ -53,33 +53,35 @@ export function uiChunks({ messageId, shown: given = [], asked = [] }: Start): D
     return [...outer.map(outcome), ...pending.flatMap(question), finish, "[DONE]"];
   }
 
-  function translate(beat: Beat): Frame[] {
-    switch (beat.type) {
+  function translate(event: UiStreamEvent): Frame[] {
+    switch (event.type) {
       case "step-open":
         return [{ type: "start-step" }];
       case "step-close":
         return [{ type: "finish-step" }];
       case "open":
-        return [{ type: `${beat.kind}-start`, id: beat.id }];
+        return [{ type: `${event.kind}-start`, id: event.id }];
       case "delta":
-        return [{ type: `${beat.kind}-delta`, id: beat.id, delta: beat.text }];
+        return [{ type: `${event.kind}-delta`, id: event.id, delta: event.text }];
       case "close":
-        return [{ type: `${beat.kind}-end`, id: beat.id }];
+        return [{ type: `${event.kind}-end`, id: event.id }];
       case "retry":
         return [{ type: "data-retry", data: {} }];
+      case "omitted":
+        return [{ type: "data-omitted", data: event.files }];
       case "attachment":
-        return attachment(beat.part, beat.id);
+        return attachment(event.part, event.id);
       case "call":
-        return [call(beat.call, true)];
+        return [call(event.call, true)];
       case "progress":
-        return [{ type: "data-progress", data: { callId: beat.callId, data: beat.data }, transient: true }];
+        return [{ type: "data-progress", data: { callId: event.callId, data: event.data }, transient: true }];
       case "result":
-        if (!shown.has(beat.result.callId)) return [];
-        if (beat.result.status !== "pending") return [outcome(beat.result)];
-        paused.set(beat.result.callId, beat.result);
+        if (!shown.has(event.result.callId)) return [];
+        if (event.result.status !== "pending") return [outcome(event.result)];
+        paused.set(event.result.callId, event.result);
         return [];
       case "end":
-        return ending(beat);
+        return ending(event);
     }
   }
 

@@ -1,7 +1,7 @@
 import { textOf } from "../core/messages/read.ts";
 import type { FilePart, Part, Pending, SourcePart, ToolCall, ToolMessage } from "../core/types/messages.ts";
 import { parseJson } from "../core/util/json.ts";
-import { PAGE_ID, type PageStanding } from "../server/bridge/posted.ts";
+import { PAGE_ID, type PageSnapshot } from "../server/bridge/posted.ts";
 
 /** The AI SDK has one assistant message for all that follows a user's. */
 export function replyId(userId: string): string {
@@ -31,7 +31,7 @@ function toolPart({ id, name, input }: ToolCall, result?: ToolMessage, waiting?:
   return { ...part, state: "output-available", output: outputOf(result), toolMetadata };
 }
 
-export function toUiMessages({ messages, pending }: PageStanding): object[] {
+export function toUiMessages({ messages, pending }: PageSnapshot): object[] {
   const results = new Map(messages.flatMap((message) => (message.role === "tool" ? [[message.callId, message]] : [])));
   const shown: { id: string; role: string; parts: object[] }[] = [];
   let userId = "";
@@ -40,16 +40,22 @@ export function toUiMessages({ messages, pending }: PageStanding): object[] {
     if (part.type === "text" || part.type === "reasoning") return [{ type: part.type, text: part.text }];
     if (part.type === "file") return [{ type: "file", mediaType: part.mediaType, url: part.url, filename: part.name }];
     if (part.type !== "tool-call") return part.type === "source" ? attachment(part, id) : [];
+    const result = results.get(part.id);
+    const sources = (result?.status === "pending" ? undefined : result)?.content.flatMap((each, at) =>
+      each.type === "source" ? attachment(each, `${result?.id}/${at}`) : [],
+    );
     return [
       toolPart(
         part,
-        results.get(part.id),
+        result,
         pending.find(({ call }) => call.id === part.id),
       ),
+      ...(sources ?? []),
     ];
   }
 
-  for (const { id, role, content } of messages) {
+  for (const message of messages) {
+    const { id, role, content } = message;
     const parts = content.flatMap((part, at) => toParts(part, `${id}/${at}`));
     if (role === "user") {
       userId = id;
@@ -57,6 +63,7 @@ export function toUiMessages({ messages, pending }: PageStanding): object[] {
     } else if (role === "assistant") {
       if (shown.at(-1)?.role !== role) shown.push({ id: replyId(userId), role, parts: [] });
       shown.at(-1)?.parts.push({ type: "step-start" }, ...parts);
+      if (message.omitted?.length) shown.at(-1)?.parts.push({ type: "data-omitted", data: message.omitted });
     }
   }
   for (const waiting of pending) if (waiting.via) shown.at(-1)?.parts.push(toolPart(waiting.call, undefined, waiting));

@@ -1,6 +1,7 @@
 import type { Pending } from "../core/types/messages.ts";
 import type { Body } from "../server/body.ts";
-import { awaitedAnswers, objectsIn, postedInput, readPosted, readStanding } from "../server/bridge/posted.ts";
+import { withFileLinks } from "../server/bridge/file-links.ts";
+import { awaitedAnswers, objectsIn, postedInput, readPosted, readSnapshot } from "../server/bridge/posted.ts";
 import { relay } from "../server/bridge/relay.ts";
 import { type Exchange, type Protocol, readSend } from "../server/protocol.ts";
 import { json } from "../server/replies.ts";
@@ -20,7 +21,7 @@ function readRequest(body: Body) {
     .filter(({ type }) => type === "text" || type === "file")
     .map((part) => ({ ...part, name: part.filename }));
   const redo = body.trigger === "regenerate-message" || body.messageId === last.id;
-  return { parts, input: postedInput(last.id, said), redo: redo ? last.id : undefined };
+  return { parts, input: postedInput(last.id, said), redo: redo ? String(last.id) : undefined };
 }
 
 function answerIn(parts: readonly Body[], { type, call }: Pending): object | undefined {
@@ -38,34 +39,37 @@ function answerIn(parts: readonly Body[], { type, call }: Pending): object | und
 async function post(exchange: Exchange): Promise<Response> {
   const { parts, input, redo } = await readSend(exchange, readRequest);
   if (!input) {
-    const { pending } = await readStanding(exchange);
+    const { pending } = await readSnapshot(exchange, { type: "status" });
     const response = await exchange.perform(awaitedAnswers(pending, (waiting) => answerIn(parts, waiting)));
     const shown = parts.map(({ toolCallId }) => toolCallId);
-    return relay(response, uiChunks({ shown, asked: pending }));
+    return relay(exchange, response, uiChunks({ shown, asked: pending }));
   }
   if (redo !== undefined) {
     // First, so that nothing is taken back for one who may not send its replacement.
     await exchange.allow("send");
-    const old = (await readStanding(exchange)).messages.find(({ id }) => id === input.id || id === redo);
+    // The message has the page's id if this page sent it, and else the server's. It may never have been stored.
+    const [old] = (await readSnapshot(exchange, { type: "status", ids: [input.id, redo] })).messages;
     const rewound = old && (await exchange.perform({ type: "rewind", messageId: old.id }));
     if (rewound && !rewound.ok) return rewound;
   }
   const response = await exchange.perform({ type: "send", input, key: redo === undefined ? input.id : undefined });
-  return relay(response, uiChunks({ messageId: replyId(input.id) }));
+  return relay(exchange, response, uiChunks({ messageId: replyId(input.id) }));
 }
 
 async function history(exchange: Exchange): Promise<Response> {
-  return json({ messages: toUiMessages(await readStanding(exchange)) });
+  const snapshot = await readSnapshot(exchange, { type: "messages" });
+  const messages = snapshot.messages.map((message) => withFileLinks(exchange, message));
+  return json({ messages: toUiMessages({ ...snapshot, messages }) });
 }
 
-/** Retells the whole reply under its own id, so that it replaces whatever the page has of it. */
+/** Sends the whole reply under its own id, so that it replaces whatever the page has of it. */
 async function resume(exchange: Exchange): Promise<Response> {
-  const { messages, running } = await readStanding(exchange);
+  const { messages, running } = await readSnapshot(exchange, { type: "status", lastRun: true });
   if (!running) return new Response(null, { status: 204 });
   const at = messages.findLastIndex(({ role }) => role === "user");
-  const dialect = uiChunks({ messageId: replyId(messages[at]?.id ?? "") });
-  return relay(await exchange.perform({ type: "events" }), dialect, {
-    told: messages.slice(0, at + 1),
-    retold: messages.slice(at + 1),
+  const format = uiChunks({ messageId: replyId(messages[at]?.id ?? "") });
+  return relay(exchange, await exchange.perform({ type: "events" }), format, {
+    known: messages.slice(0, at + 1),
+    replayed: messages.slice(at + 1),
   });
 }

@@ -1,117 +1,220 @@
+import { failureOf, toAgentError } from "../core/error.ts";
+import type { FileStore } from "../core/types/files.ts";
 import { noop } from "../core/util/abort.ts";
-import { type Conversation, isBusy, openConversation, type Runner, recoverAndRead } from "../server/conversation.ts";
+import { type Change, ChangeNotifier } from "../server/changes.ts";
+import { type Conversation, filesOf, openConversation, type Runner, recoverAndRead } from "../server/conversation.ts";
+import { asCallersError, performDirect } from "../server/direct.ts";
 import { enqueueRun } from "../server/enqueue.ts";
+import { assertRoomForFiles } from "../server/files.ts";
+import { notFound } from "../server/path.ts";
 import { perform } from "../server/perform.ts";
-import { errorReply, json, Refusal, reporter } from "../server/replies.ts";
-import { notFound } from "../server/route.ts";
-import { COMMAND_URL, type Envelope } from "./link.ts";
-import { objectStore, openSchedule, type Schedule, type ScheduledRun, type Storage } from "./storage.ts";
+import { errorReply, isPublic, json, type Report, reporter } from "../server/replies.ts";
+import { coordinatorOf } from "../session/coordinator/coordinator.ts";
+import { SharedAlarm, SubclassAlarm } from "./alarm.ts";
+import { COMMAND_URL, type Envelope, type ServerCommand, SOCKET_URL } from "./link.ts";
+import { ScheduledRuns } from "./scheduled-runs.ts";
+import { PageSockets } from "./sockets.ts";
+import {
+  deletedId,
+  dropConversationTables,
+  forgetDeleted,
+  objectStore,
+  rememberDeleted,
+  type Storage,
+} from "./storage.ts";
 
 /** While there is work, an alarm is never further off than this. It keeps the object awake, or brings it back. */
 const WATCH_MS = 5000;
+/** An alarm that fails comes again, later each time, up to this. */
+const LONGEST_RETRY_MS = 600_000;
 /** Every writer shares the object's one store, and tells the others, so polling is only a safety net. */
 const POLL_MS = 5000;
+/** A request holds its conversation's files several times over, and an isolate has 128 MB. */
+const MAX_INLINE_FILE_BYTES = 24 * 2 ** 20;
+
+export type ObjectOptions = Runner & {
+  readonly files?: FileStore | ((env: unknown, storage: Storage) => FileStore);
+};
 
 /** The life of one Durable Object, which keeps one conversation. */
 export class ConversationObject {
+  readonly sockets: PageSockets;
   readonly #options: Runner;
   readonly #storage: Storage;
   readonly #env: unknown;
   readonly #store: ReturnType<typeof objectStore>;
-  readonly #schedule: Schedule;
+  readonly #files: FileStore | undefined;
+  readonly #report: Report;
+  readonly #alarm: SharedAlarm;
+  /** Only a class that is made to be extended has this. The rest of its storage is not ours to delete. */
+  readonly #subclassAlarm: SubclassAlarm | undefined;
+  readonly #scheduled: ScheduledRuns;
+  readonly #notifier: ChangeNotifier | undefined;
   /** The keys of scheduled runs that are on their way into the log. */
   readonly #starting = new Set<string | undefined>();
   /** How much work the alarm is being kept set for. */
   #keptAlive = 0;
-  /** The alarm that is set, as far as this instance knows. */
-  #alarmAt: number | undefined;
+  #failedAlarms = 0;
+  /** Until then, an earlier instance may have died before `onChange` had heard of its last write. */
+  #hasNotified = false;
 
-  constructor(options: Runner, storage: Storage, env: unknown) {
+  constructor(options: ObjectOptions, state: { storage: Storage }, env: unknown, onAlarm?: (info: object) => unknown) {
+    const { storage } = state;
+    const { onChange, onError } = options;
+    this.sockets = new PageSockets(state);
     this.#options = { ...options, pollMs: POLL_MS };
     this.#storage = storage;
     this.#env = env;
-    this.#store = objectStore(storage);
-    this.#schedule = openSchedule(storage);
+    this.#report = reporter(onError);
+    // The alarm is written before each entry, and an object's writes land in order. It is left set when the work ends,
+    // since only the log can tell whether that end was stored.
+    this.#store = objectStore(storage, { beforeAppend: () => this.#watch(), delete: (id) => this.#deleteLog(id) });
+    this.#files = filesOf(options.files, env, storage);
+    this.#alarm = new SharedAlarm(storage);
+    this.#subclassAlarm = onAlarm && new SubclassAlarm(storage, this.#alarm, onAlarm);
+    this.#scheduled = new ScheduledRuns(storage);
+
+    const coordinator = coordinatorOf(this.#store);
+    const scheduler = {
+      wake: (_: string, at: number) => void this.#alarm.setBy(at).catch(this.#report),
+      delivered: (change: Change) => void this.#afterNotifying(change).catch(this.#report),
+    };
+    coordinator.onAppend(() => this.sockets.notify());
+    this.#notifier = onChange && new ChangeNotifier({ coordinator, onChange, onError, envOf: () => env, scheduler });
   }
 
   async fetch(request: Request): Promise<Response> {
     let id: string | undefined;
     try {
+      if (request.url === SOCKET_URL) return this.sockets.accept();
       if (request.url !== COMMAND_URL) throw notFound();
       const envelope = (await request.json()) as Envelope;
       id = envelope.id;
-      return await this.#handleCommand(envelope);
+      return await this.#handleCommand(this.#open(id), envelope.order);
     } catch (error) {
       return errorReply(error, reporter(this.#options.onError, id));
     }
   }
 
+  /** One duty's failure keeps neither the others from their turn, nor the alarm from being set again. */
   async alarm(): Promise<void> {
-    this.#alarmAt = undefined;
-    if (this.#keptAlive === 0) {
-      const [id] = await this.#store.list({ limit: 1 });
-      if (id !== undefined) await recoverAndRead(this.#open(id));
+    this.#alarm.onFired();
+    let failed = false;
+    for (const duty of [this.#catchUp, this.#startDueRuns, this.#runSubclassAlarm, this.#setAlarmForLater]) {
+      await duty.call(this).catch((error) => {
+        failed = true;
+        this.#report(error);
+      });
     }
-    for (const scheduled of this.#schedule.due(Date.now())) this.#startScheduled(scheduled);
-    if (this.#keptAlive > 0) await this.#setAlarmBy(Date.now() + WATCH_MS);
-    await this.#setAlarmForSchedule();
+    this.#failedAlarms = failed ? this.#failedAlarms + 1 : 0;
+    if (failed) await this.#alarm.setBy(Date.now() + Math.min(1000 * 2 ** this.#failedAlarms, LONGEST_RETRY_MS));
+    if (this.#keptAlive > 0) await this.#watch();
   }
 
-  async #handleCommand({ id, order: command }: Envelope): Promise<Response> {
-    if (command.type === "unschedule") return json(this.#schedule.remove(command.name));
-    if (command.type === "schedule") {
-      this.#schedule.add({ id, name: command.name, send: command.send }, command.at);
-      await this.#setAlarmForSchedule();
-      return json(true);
+  #handleCommand(conversation: Conversation, command: Envelope["order"]): Promise<Response> {
+    if (command.type !== "schedule" && command.type !== "unschedule" && command.type !== "direct") {
+      return perform(conversation, command);
     }
-    const conversation = this.#open(id);
-    const response = await perform(conversation, command);
-    if (command.type === "delete") {
-      this.#alarmAt = undefined;
-      await this.#storage.deleteAlarm();
-      // A send or a scheduled run may have come in behind the deletion.
-      if (isBusy(conversation)) await this.#setAlarmBy(Date.now() + WATCH_MS);
-      await this.#setAlarmForSchedule();
+    return this.#handleServerCommand(conversation, command).then(
+      (value) => json(value ?? null),
+      (error) => json({ error: failureOf(toAgentError(asCallersError(error), "store", "The Durable Object")) }, 500),
+    );
+  }
+
+  async #handleServerCommand(conversation: Conversation, command: ServerCommand): Promise<unknown> {
+    if (command.type === "direct") return performDirect(conversation, command.call);
+    if (command.type === "unschedule") return this.#scheduled.remove(command.name);
+    const { id, coordinator } = conversation;
+    const { name, send, at } = command;
+    if (send.input?.content.some(({ type }) => type === "file")) {
+      assertRoomForFiles(conversation, (await coordinator.readLog(id)).state, send.input);
     }
-    return response;
+    await this.#alarm.setBy(Math.max(at, Date.now() + 1));
+    this.#scheduled.add({ id, name, send }, at);
+    return true;
   }
 
   #open(id: string): Conversation {
-    return openConversation(this.#options, this.#store, id, this.#env, (work) => this.#keepAlive(work));
+    const platform = {
+      store: this.#store,
+      files: this.#files,
+      env: this.#env,
+      keepAlive: (work: Promise<unknown>) => this.#keepAlive(work),
+      maxInlineFileBytes: MAX_INLINE_FILE_BYTES,
+    };
+    return openConversation(this.#options, platform, id);
   }
 
-  /**
-   * The alarm is written before the run's first entry, and an object's writes land in order. It is left set when the
-   * work ends, since only the log can tell whether that end was stored.
-   */
   #keepAlive(work: Promise<unknown>): void {
     this.#keptAlive++;
-    this.#setAlarmBy(Date.now() + WATCH_MS).catch(reporter(this.#options.onError));
     void work.catch(noop).then(() => this.#keptAlive--);
   }
 
-  /** An object has one alarm, so an earlier one stays. */
-  async #setAlarmBy(at: number): Promise<void> {
-    if (this.#alarmAt !== undefined && this.#alarmAt <= at) return;
-    this.#alarmAt = at;
-    await this.#storage.setAlarm(at);
+  #watch(): Promise<void> {
+    return this.#alarm.setBy(Date.now() + WATCH_MS);
   }
 
-  async #setAlarmForSchedule(): Promise<void> {
-    const next = this.#schedule.next();
-    // One that is due already is waiting its turn, and is looked at again with the rest of the work.
-    if (next !== undefined) await this.#setAlarmBy(Math.max(next, Date.now() + (this.#starting.size > 0 ? 1000 : 1)));
+  /** Does what an instance that died has left undone: a call of `onChange`, or a run. */
+  async #catchUp(): Promise<void> {
+    const [stored] = await this.#store.list({ limit: 1 });
+    const id = stored ?? deletedId(this.#storage);
+    if (id === undefined) return;
+    if (!this.#hasNotified || this.#notifier?.isOwed(id)) this.#notifier?.resume(id);
+    if (this.#notifier?.isOwed(id)) await this.#watch();
+    if (stored !== undefined && this.#keptAlive === 0) await recoverAndRead(this.#open(id));
+  }
+
+  async #startDueRuns(): Promise<void> {
+    for (const { name, key } of this.#scheduled.due(Date.now())) if (!this.#starting.has(key)) this.#startRun(name);
   }
 
   /** It leaves the schedule only once it is in the log, where its key keeps a second try from running it again. */
-  #startScheduled({ id, name, send }: ScheduledRun): void {
-    if (this.#starting.has(send.key)) return;
-    this.#starting.add(send.key);
+  #startRun(name: string): void {
+    const { id, send } = this.#scheduled.read(name);
     const conversation = this.#open(id);
-    const failed = (error: unknown): void => {
-      if (!(error instanceof Refusal)) conversation.report(error);
+    const remove = (): unknown => this.#scheduled.remove(name, send.key);
+    const onRefused = (error: unknown): void => {
+      const canNeverBegin = isPublic(error) && (error.httpStatus === 400 || error.httpStatus === 413);
+      if (canNeverBegin || !isPublic(error)) conversation.report(error);
+      if (canNeverBegin) remove();
     };
-    const accepted = enqueueRun(conversation, send, noop).then(() => this.#schedule.remove(name, send.key), failed);
+    this.#starting.add(send.key);
+    const accepted = enqueueRun(conversation, send).then(remove, onRefused);
     this.#keepAlive(accepted.finally(() => this.#starting.delete(send.key)));
+  }
+
+  async #runSubclassAlarm(): Promise<void> {
+    await this.#subclassAlarm?.runIfDue().catch(this.#report);
+  }
+
+  async #setAlarmForLater(): Promise<void> {
+    const subclass = this.#subclassAlarm?.next();
+    if (subclass !== undefined) await this.#alarm.setBy(Math.max(subclass, Date.now() + 1));
+    const run = this.#scheduled.next();
+    // One that is due already is waiting its turn, and is looked at again with the rest of the work.
+    if (run !== undefined) await this.#alarm.setBy(Math.max(run, Date.now() + (this.#starting.size > 0 ? 1000 : 1)));
+  }
+
+  async #deleteLog(id: string): Promise<void> {
+    if (!this.#notifier && !this.#subclassAlarm) return this.#deleteAll();
+    if (this.#notifier) await this.#watch();
+    this.#storage.transactionSync(() => {
+      dropConversationTables(this.#storage);
+      if (this.#notifier) rememberDeleted(this.#storage, id);
+    });
+  }
+
+  async #deleteAll(): Promise<void> {
+    await Promise.all([this.#storage.deleteAll(), this.#alarm.clear()]);
+  }
+
+  /** Finishes a deletion, unless the id is being used again. */
+  async #afterNotifying({ id, deleted }: Change): Promise<void> {
+    this.#hasNotified = true;
+    if (!deleted) return;
+    const tasks = coordinatorOf(this.#store).queue.tasks(id);
+    const isInUse = tasks.some(({ type }) => type !== "delete") || this.#scheduled.next() !== undefined;
+    if (this.#subclassAlarm || isInUse) forgetDeleted(this.#storage);
+    else await this.#deleteAll();
   }
 }

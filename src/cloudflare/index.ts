@@ -1,3 +1,4 @@
+export { conversation } from "./conversation.ts";
 export { type DurableAgent, type DurableAgentOptions, durableAgent } from "./durable-agent.ts";
 export { type RouteAgentOptions, routeAgent } from "./route-agent.ts";
 export { type ScheduleOptions, scheduleRun, unscheduleRun } from "./schedule.ts";

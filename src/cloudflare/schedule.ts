@@ -1,11 +1,11 @@
-import { AgentError, configError, messageOf } from "../core/error.ts";
+import { configError, messageOf } from "../core/error.ts";
 import type { FilePart, Json, TextPart } from "../core/types/messages.ts";
 import { anything, aString, assertValid, checkOptions, type Rules } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
 import type { UserInput } from "../server/command.ts";
 import { readUserInput } from "../server/input.ts";
 import { checkId } from "../session/stores/arguments.ts";
-import { checkNamespace, type Namespace, type ObjectCommand, sendCommand } from "./link.ts";
+import { callObject, checkNamespace, type Namespace, type ServerCommand } from "./link.ts";
 
 export interface ScheduleOptions {
   /** It enters the conversation as a user's message. */
@@ -28,13 +28,10 @@ const rules: Rules = {
   name: aString,
 };
 
-async function ask(subject: string, namespace: Namespace, id: string, order: ObjectCommand): Promise<unknown> {
+async function ask(subject: string, namespace: Namespace, id: string, command: ServerCommand): Promise<unknown> {
   checkNamespace(namespace, `The first argument of ${subject}`);
   checkId(id);
-  const response = await sendCommand(namespace, id, order);
-  const reply = await response.json();
-  if (response.ok) return reply;
-  throw new AgentError("store", `${subject} failed in the Durable Object, whose onError has the cause.`);
+  return callObject(namespace, id, command);
 }
 
 /** Has a conversation's object start a run later, once. Resolves to its name when it is stored. */

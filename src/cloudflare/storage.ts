@@ -1,78 +1,71 @@
+import { messageOf } from "../core/error.ts";
 import type { Store } from "../core/types/store.ts";
-import type { Send } from "../server/command.ts";
 import { oneContext } from "../session/coordinator/mailbox.ts";
 import { type DurableObjectStorageLike, durableObjectSql } from "../session/stores/durable-object-sql.ts";
 import { localLock } from "../session/stores/local-lock.ts";
 import { sqlStore } from "../session/stores/sql.ts";
+import type { SqlRow } from "../session/stores/sql-driver.ts";
 
 /** The part of a Durable Object's `ctx.storage` that isolane uses. */
 export interface Storage extends DurableObjectStorageLike {
+  getAlarm?(): Promise<number | null>;
   setAlarm(at: number): Promise<void>;
   deleteAlarm(): Promise<void>;
   deleteAll(): Promise<void>;
 }
 
-export interface ScheduledRun {
-  readonly name: string;
-  /** The conversation's id, which an object that is woken by its alarm learns from nowhere else. */
-  readonly id: string;
-  readonly send: Send;
+const LOG = "isolane_log";
+/** All that belongs to the conversation. */
+const TABLES = [LOG, `${LOG}_heads`, "isolane_agenda", "isolane_agenda_parts", "isolane_files"];
+
+/** Gives `undefined` if the table is missing. Looking it up in `sqlite_master` first would be billed a row a table. */
+export function query({ sql }: Storage, statement: string, ...params: (string | number)[]): SqlRow[] | undefined {
+  try {
+    return sql.exec(statement, ...params).toArray();
+  } catch (error) {
+    if (messageOf(error).includes("no such table")) return undefined;
+    throw error;
+  }
 }
 
-/** The runs that wait for their time. */
-export interface Schedule {
-  add(scheduled: ScheduledRun, at: number): void;
-  /** With `key`, only if it has not been replaced since. */
-  remove(name: string, key?: string): boolean;
-  due(now: number): ScheduledRun[];
-  /** When the earliest is due. */
-  next(): number | undefined;
+export function dropConversationTables({ sql }: Storage): void {
+  for (const table of TABLES) sql.exec(`DROP TABLE IF EXISTS ${table}`);
 }
 
-function hasTable({ sql }: Storage, table: string): boolean {
-  return sql.exec("SELECT 1 FROM sqlite_master WHERE name = ?", table).toArray().length > 0;
+/** A deleted conversation's id is kept until `onChange` has heard of it, since an alarm comes with no id. */
+export function rememberDeleted({ sql }: Storage, id: string): void {
+  sql.exec("CREATE TABLE IF NOT EXISTS isolane_deleted (id TEXT PRIMARY KEY)");
+  sql.exec("INSERT OR IGNORE INTO isolane_deleted VALUES (?)", JSON.stringify(id));
+}
+
+export function deletedId(storage: Storage): string | undefined {
+  const [row] = query(storage, "SELECT id FROM isolane_deleted") ?? [];
+  return row && JSON.parse(String(row.id));
+}
+
+export function forgetDeleted({ sql }: Storage): void {
+  sql.exec("DROP TABLE IF EXISTS isolane_deleted");
+}
+
+export interface StoreHooks {
+  beforeAppend(): Promise<void>;
+  delete(id: string): Promise<void>;
 }
 
 /**
  * Only one instance of an object lives at a time, so a lock in its memory is freed exactly when its holder dies.
  * Reading makes no tables: an object with nothing stored costs nothing, and a deleted one stays empty.
  */
-export function objectStore(storage: Storage): Store & Required<Pick<Store, "list">> {
-  const table = "isolane_log";
-  const store = sqlStore(durableObjectSql(storage), { table });
+export function objectStore(storage: Storage, hooks: StoreHooks): Store & Required<Pick<Store, "list">> {
+  const store = sqlStore(durableObjectSql(storage), { table: LOG });
+  const hasLog = (): boolean => query(storage, `SELECT 1 FROM ${LOG} LIMIT 0`) !== undefined;
   return {
-    append: store.append,
-    read: async (id, from) => (hasTable(storage, table) ? store.read(id, from) : []),
-    list: async (page) => (hasTable(storage, table) ? store.list(page) : []),
-    delete: () => storage.deleteAll(),
+    ...store,
+    append: (...args) => hooks.beforeAppend().then(() => store.append(...args)),
+    read: async (id, from) => (hasLog() ? store.read(id, from) : []),
+    list: async (page) => (hasLog() ? store.list(page) : []),
+    delete: hooks.delete,
     lock: localLock(),
     ...{ [oneContext]: true },
-  };
-}
-
-export function openSchedule(storage: Storage): Schedule {
-  const query = (sql: string, ...params: (string | number)[]) =>
-    hasTable(storage, "isolane_agenda") ? storage.sql.exec(sql, ...params).toArray() : [];
-  return {
-    add(scheduled, at) {
-      storage.sql.exec(
-        "CREATE TABLE IF NOT EXISTS isolane_agenda (name TEXT PRIMARY KEY, key TEXT, at REAL, data TEXT)",
-      );
-      const { name, send } = scheduled;
-      query(
-        "INSERT OR REPLACE INTO isolane_agenda VALUES (?, ?, ?, ?)",
-        name,
-        `${send.key}`,
-        at,
-        JSON.stringify(scheduled),
-      );
-    },
-    remove: (name, key = "") =>
-      query("DELETE FROM isolane_agenda WHERE name = ? AND ? IN ('', key) RETURNING name", name, key).length > 0,
-    due: (now) =>
-      query("SELECT data FROM isolane_agenda WHERE at <= ? ORDER BY at, rowid", now).map(({ data }) =>
-        JSON.parse(String(data)),
-      ),
-    next: () => query("SELECT at FROM isolane_agenda ORDER BY at LIMIT 1").map(({ at }) => Number(at))[0],
   };
 }

@@ -1,8 +1,11 @@
 import { noop } from "../core/util/abort.ts";
 import { isObject } from "../core/util/json.ts";
-import { badRequest, Refusal } from "./replies.ts";
+import { badRequest, Refusal, tooLarge } from "./replies.ts";
 
 export type Body = Readonly<Record<string, unknown>>;
+
+/** Parsed, a value of two bytes can take thirty times that, so a body's size alone does not bound its memory. */
+const MAX_VALUES = 500_000;
 
 /** The content type is required because a form on another site cannot send it without a preflight. */
 export async function readBody(request: Request, maxBytes: number): Promise<Body> {
@@ -10,6 +13,10 @@ export async function readBody(request: Request, maxBytes: number): Promise<Body
     throw new Refusal(415, "unsupported-media-type", "Send the body with Content-Type: application/json.");
   }
   const text = await readText(request, maxBytes);
+  const maxValues = Math.max(MAX_VALUES, Math.floor(maxBytes / 20));
+  if (text.length > maxValues && countValues(text) > maxValues) {
+    throw tooLarge(`This is too much to send at once: the limit is ${maxValues} JSON values.`);
+  }
   let body: unknown;
   try {
     body = JSON.parse(text);
@@ -21,8 +28,8 @@ export async function readBody(request: Request, maxBytes: number): Promise<Body
 }
 
 async function readText(request: Request, maxBytes: number): Promise<string> {
-  const tooLarge = (): Refusal => new Refusal(413, "too-large", `The body is larger than ${maxBytes} bytes.`);
-  if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();
+  const refusal = (): Refusal => tooLarge(`This is too much to send at once: the limit is ${sizeInWords(maxBytes)}.`);
+  if (Number(request.headers.get("content-length")) > maxBytes) throw refusal();
   const reader = request.body?.getReader();
   const decoder = new TextDecoder();
   let text = "";
@@ -33,9 +40,26 @@ async function readText(request: Request, maxBytes: number): Promise<string> {
     bytes += value.byteLength;
     if (bytes > maxBytes) {
       reader.cancel().catch(noop);
-      throw tooLarge();
+      throw refusal();
     }
     text += decoder.decode(value, { stream: true });
   }
   return text + decoder.decode();
+}
+
+/** About how many values a JSON text has: each but the first follows a comma or an opening bracket. */
+function countValues(text: string): number {
+  let count = 1;
+  let inString = false;
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at];
+    if (char === "\\") at++;
+    else if (char === '"') inString = !inString;
+    else if (!inString && (char === "," || char === "[" || char === "{")) count++;
+  }
+  return count;
+}
+
+export function sizeInWords(bytes: number): string {
+  return bytes % 2 ** 20 === 0 ? `${bytes / 2 ** 20} MiB` : `${bytes} bytes`;
 }

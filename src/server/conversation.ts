@@ -1,16 +1,30 @@
 import { AgentError } from "../core/error.ts";
-import { resolvedOptionsOf } from "../core/run/options.ts";
-import type { Agent } from "../core/types/agent.ts";
-import type { Awaitable } from "../core/types/context.ts";
+import { agentRules, mergeOptions, resolvedOptionsOf } from "../core/run/options.ts";
+import type { Agent, Budget } from "../core/types/agent.ts";
+import type { Awaitable, Dynamic } from "../core/types/context.ts";
+import type { FileStore } from "../core/types/files.ts";
 import type { Json } from "../core/types/messages.ts";
 import type { Store } from "../core/types/store.ts";
-import { aCount, aFunction, anything, aPositive, type Rules } from "../core/util/check.ts";
+import { noop } from "../core/util/abort.ts";
+import {
+  aCount,
+  aFunction,
+  anAmount,
+  anObject,
+  anything,
+  aPositive,
+  assertValid,
+  orFunction,
+  type Rules,
+} from "../core/util/check.ts";
 import { checkCompaction } from "../session/compaction/middleware.ts";
 import type { SessionConfig } from "../session/config.ts";
+import { aFileStore } from "../session/files/storage.ts";
 import { type HostedRun, hostRun } from "../session/host.ts";
 import type { Log } from "../session/log/log.ts";
 import { openRunOf } from "../session/log/state.ts";
 import { type SessionOptions, sessionConfig } from "../session/session.ts";
+import type { OnChange } from "./changes.ts";
 import { type OnError, type Report, reporter } from "./replies.ts";
 
 type BuildApp<App, Env, Caller> = (context: {
@@ -26,6 +40,10 @@ interface Common<App> {
   readonly maxRecoveries?: number;
   /** The longest silence on an event stream. Default 10,000. */
   readonly heartbeatMs?: number;
+  /** Limits each run, in place of the agent's budget. A function gets the run's context, with its `app`. */
+  readonly budget?: Dynamic<Budget | undefined, App>;
+  /** As on a session. */
+  readonly cacheBytes?: number;
   /** As on a session. */
   readonly compaction?: SessionOptions<App>["compaction"];
   /** Gets the real errors, which a page never sees. Default `console.error`. */
@@ -41,6 +59,8 @@ export type RunnerOptions<App, Env, Caller, Output> = Common<NoInfer<App>> & {
    * only a run of its own caller, even the run that is going on.
    */
   readonly callerKey?: (caller: NoInfer<Caller>) => unknown;
+  /** Called when a conversation starts or stops running, when what waits in it changes, and when it is deleted. */
+  readonly onChange?: OnChange<Env>;
 } & (undefined extends App ? unknown : { readonly app: unknown });
 
 export type Runner = RunnerOptions<unknown, unknown, unknown, unknown> & { readonly pollMs?: number };
@@ -49,42 +69,68 @@ export const runnerRules: Rules = {
   agent: anything,
   app: aFunction,
   callerKey: aFunction,
+  onChange: aFunction,
+  files: orFunction(aFileStore),
+  budget: orFunction(anObject),
   maxQueued: aCount(0),
   maxRecoveries: aCount(0),
   heartbeatMs: aPositive,
+  cacheBytes: anAmount,
   compaction: anything,
   onError: aFunction,
 };
 
-export function checkRunner({ agent, compaction }: Runner): void {
-  resolvedOptionsOf(agent, '"agent"');
+export function checkRunner({ agent, compaction, budget }: Runner): void {
+  mergeOptions(resolvedOptionsOf(agent, '"agent"'), { budget }, agentRules);
   if (compaction) checkCompaction(compaction);
 }
 
+/** The `files` option's store. */
+export function filesOf<Args extends unknown[]>(
+  files: FileStore | ((...args: Args) => FileStore) | undefined,
+  ...args: Args
+): FileStore | undefined {
+  if (typeof files !== "function") return files;
+  const made = files(...args);
+  assertValid('What "files" returns', made, aFileStore);
+  return made;
+}
+
+/** What the platform gives a conversation. */
+export interface Platform {
+  readonly store: Store;
+  readonly files: FileStore | undefined;
+  readonly env: unknown;
+  /** Keeps the platform from ending `work` with the request. All that writes goes through it. */
+  readonly keepAlive: (work: Promise<unknown>) => void;
+  /** How many bytes of files a log may hold itself, where memory is short. */
+  readonly maxInlineFileBytes?: number;
+}
+
 /** What one request needs in order to work on one conversation. */
-export interface Conversation extends SessionConfig {
+export interface Conversation extends SessionConfig, Pick<Platform, "keepAlive" | "maxInlineFileBytes"> {
   readonly server: Runner;
   readonly report: Report;
   readonly app: (caller: Json | undefined) => unknown;
-  /** Keeps the platform from ending `work` with the request. */
-  readonly keepAlive: (work: Promise<unknown>) => void;
 }
 
-export function openConversation(
-  server: Runner,
-  store: Store,
-  id: string,
-  env: unknown,
-  keepAlive: Conversation["keepAlive"],
-): Conversation {
-  const { agent, pollMs, compaction, callerKey, onError } = server;
+export function openConversation(server: Runner, platform: Platform, id: string): Conversation {
+  const { agent, pollMs, cacheBytes, compaction, callerKey, onError } = server;
+  const { store, files, env, keepAlive, maxInlineFileBytes } = platform;
   return {
-    ...sessionConfig(agent, { store, id, pollMs, compaction, callerKey }),
+    ...sessionConfig(agent, { store, id, files, pollMs, cacheBytes, compaction, callerKey }),
     server,
     keepAlive,
+    maxInlineFileBytes,
     report: reporter(onError, id),
     app: (caller) => server.app?.({ caller, env, id }),
   };
+}
+
+/** Waits for `work`, which goes on even if the request is dropped. */
+export function finish<T>({ keepAlive }: Conversation, work: Promise<T>): Promise<T> {
+  keepAlive(work.catch(noop));
+  return work;
 }
 
 /** Whether this process is working on the conversation, or waits to. */
@@ -102,19 +148,25 @@ export function detach({ keepAlive, report }: Conversation, { accepted, result }
   );
 }
 
-/** Reads the log, and first carries on a run that is known to be dead. Only a lock can tell. */
+/** Reads the log, and first carries on a run that is known to be dead. A lock, or a lease that has run out, tells. */
 export async function recoverAndRead(conversation: Conversation): Promise<Log> {
   const { id, coordinator, server, report } = conversation;
   const log = await coordinator.readLog(id);
   const open = openRunOf(log.state);
-  if (!open || !coordinator.store.lock || isBusy(conversation)) return log;
+  if (!open || !coordinator.mayRecover(log) || isBusy(conversation)) return log;
   // Ending it through a recovery, and not a stop, is what spares a run that is alive after all.
   const giveUp = (): never => {
     throw new AgentError("recovery", `A run of session ${JSON.stringify(id)} was cut off too often, and was given up.`);
   };
   const app = open.recoveries < (server.maxRecoveries ?? 3) ? conversation.app : giveUp;
   const wasRunning = coordinator.isRunning(log);
-  const recovery = hostRun(conversation, undefined, { goOn: "recover", app });
+  const recovery = hostRun(conversation, undefined, {
+    goOn: "recover",
+    app,
+    budget: server.budget,
+    onlyIfDead: true,
+    heartbeat: true,
+  });
   detach(conversation, recovery);
   const recovered = await recovery.accepted.catch(report);
   // A run that died in this process did not count as running, and its recovery does.

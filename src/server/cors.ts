@@ -22,15 +22,19 @@ export function checkCors(cors: CorsOptions): void {
   }
 }
 
-export function corsHeaders({ origin: allowed, credentials }: CorsOptions, request: Request): Record<string, string> {
+/** Whether the options name this origin. `"*"` names none. */
+export function listsOrigin({ origin: allowed }: CorsOptions, origin: string): boolean {
+  return typeof allowed === "function" ? allowed(origin) : origin !== "*" && [allowed].flat().includes(origin);
+}
+
+export function corsHeaders(cors: CorsOptions, request: Request): Record<string, string> {
   const origin = request.headers.get("origin");
-  const matches = (from: string): boolean =>
-    typeof allowed === "function" ? allowed(from) : [allowed].flat().some((each) => each === from || each === "*");
-  if (!origin || !matches(origin)) return { vary: "origin" };
+  if (!origin || !([cors.origin].flat().includes("*") || listsOrigin(cors, origin))) return { vary: "origin" };
   return {
     vary: "origin",
     "access-control-allow-origin": origin,
-    ...(credentials && { "access-control-allow-credentials": "true" }),
+    "access-control-expose-headers": "isolane-log, retry-after",
+    ...(cors.credentials && { "access-control-allow-credentials": "true" }),
     ...(request.method === "OPTIONS" && {
       "access-control-allow-methods": "GET, POST, DELETE",
       "access-control-allow-headers": request.headers.get("access-control-request-headers") ?? "",

@@ -1,22 +1,15 @@
-import type { Awaitable } from "../core/types/context.ts";
 import type { Json } from "../core/types/messages.ts";
 import { aBoolean, aFunction, anything, aPositive, aString, type Rules } from "../core/util/check.ts";
-import { isList, isObject, toJson } from "../core/util/json.ts";
+import { isList, isObject } from "../core/util/json.ts";
+import { type Action, type Authorize, actionsOf, callerIn } from "./authorize.ts";
 import { readBody } from "./body.ts";
 import type { Backend, Command } from "./command.ts";
 import { type CorsOptions, corsHeaders } from "./cors.ts";
+import { fingerprintOf } from "./input.ts";
+import { notFound, type Path, readPath } from "./path.ts";
 import type { Exchange, Protocol } from "./protocol.ts";
 import { errorReply, type OnError, Refusal, reporter } from "./replies.ts";
-import { notFound, readPath } from "./route.ts";
 import { routes } from "./routes.ts";
-
-export type Action = "read" | "send" | "answer" | "stop" | "steer" | "rewind" | "delete";
-
-/** Only `{ caller }` or `true` lets the request through. `caller` is JSON, and is stored with a run. */
-export type Authorize<Env = unknown, Caller = unknown> = (
-  request: Request,
-  context: { readonly id: string; readonly action: Action; readonly env: Env },
-) => Awaitable<{ readonly caller?: Caller } | boolean | null | undefined>;
 
 /** The half of a server that faces the page. */
 export interface GateOptions<Env, Caller> {
@@ -50,13 +43,8 @@ export const gateRules: Rules = {
 
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
 
-function actionOf(command: Command): Action {
-  if (command.type === "send") return command.answers ? "answer" : "send";
-  return command.type === "messages" || command.type === "events" ? "read" : command.type;
-}
-
 function routeFor(protocols: readonly Protocol[], rest: string, method: string): Protocol["routes"][string][string] {
-  const path = rest.replace(/^(\/[^/]+)\/[^/]+\//, "$1/*/");
+  const path = rest.replace(/^(\/[^/]+)\/[^/]+/, "$1/*");
   const methods = routes[path] ?? protocols.find((protocol) => protocol.routes[path])?.routes[path];
   if (!methods) throw notFound();
   const route = Object.hasOwn(methods, method) ? methods[method] : undefined;
@@ -69,35 +57,27 @@ function openExchange<Env>(
   options: GateOptions<Env, unknown>,
   request: Request,
   env: Env,
-  id: string,
+  { id, rest }: Path,
   backend: Backend,
 ): Exchange {
   const callers = new Map<Action, Json | undefined>();
 
   async function allow(action: Action): Promise<void> {
-    if (callers.has(action)) return;
-    const returned = await options.authorize(request, { id, action, env });
-    const verdict = returned === true ? {} : returned;
-    // Whoever returns a Response or an Error means to refuse, though both are objects.
-    if (!isObject(verdict) || verdict instanceof Response || verdict instanceof Error) {
-      throw new Refusal(403, "forbidden", `You may not do this (${action}) in this conversation.`);
-    }
-    callers.set(action, verdict.caller === undefined ? undefined : toJson(verdict.caller as Json));
+    if (!callers.has(action))
+      callers.set(action, callerIn(await options.authorize(request, { id, action, env }), action));
   }
 
-  return {
-    request,
-    id,
-    allow,
-    editInputs: options.editInputs ?? false,
-    body: () => readBody(request, options.maxBodyBytes ?? MAX_BODY_BYTES),
-    async perform(command) {
-      const action = actionOf(command);
-      await allow(action);
-      const hasCaller = command.type === "send" || command.type === "steer";
-      return backend(id, hasCaller ? { ...command, caller: callers.get(action) } : command);
-    },
-  };
+  async function perform(command: Command): Promise<Response> {
+    const actions = actionsOf(command);
+    for (const action of actions) await allow(action);
+    const caller = callers.get(actions[0]);
+    if (command.type !== "send") return backend(id, command.type === "steer" ? { ...command, caller } : command);
+    const fingerprint = command.key === undefined ? undefined : await fingerprintOf(command);
+    return backend(id, { ...command, caller, fingerprint });
+  }
+
+  const body = () => readBody(request, options.maxBodyBytes ?? MAX_BODY_BYTES);
+  return { request, id, route: rest, editInputs: options.editInputs ?? false, body, allow, perform };
 }
 
 /** Routes, checks and authorizes a request, and hands it to `backend`. It never rejects. */
@@ -116,12 +96,14 @@ export async function gate<Env>(
     const path = readPath(request.url, options.basePath ?? "");
     id = path.id;
     const route = routeFor(options.protocols ?? [], path.rest, request.method);
-    response = await route(openExchange(options, request, env, id, backend));
+    response = await route(openExchange(options, request, env, path, backend));
   } catch (error) {
     response = errorReply(error, reporter(options.onError, id));
   }
+  if (response.status === 101) return response;
   // A copy, since the headers of a Durable Object's reply are immutable, and a framework may want to add its own.
   const reply = new Response(response.body, response);
-  for (const [name, value] of Object.entries(cors ?? {})) reply.headers.set(name, value);
+  for (const [name, value] of Object.entries(cors ?? {}))
+    reply.headers[name === "vary" ? "append" : "set"](name, value);
   return reply;
 }

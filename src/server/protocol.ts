@@ -1,11 +1,13 @@
+import type { Action } from "./authorize.ts";
 import type { Body } from "./body.ts";
 import type { Command } from "./command.ts";
-import type { Action } from "./gate.ts";
 
 /** One request to one conversation. */
 export interface Exchange {
   readonly request: Request;
   readonly id: string;
+  /** What follows the id in the path. */
+  readonly route: string;
   readonly editInputs: boolean;
   body(): Promise<Body>;
   /** Asks `authorize`, and throws if it refuses. */
@@ -16,7 +18,7 @@ export interface Exchange {
 
 /** Routes under `/:id`, such as those of `aiSdk()` and `agUi()`. Its fields are not a public interface. */
 export interface Protocol {
-  /** By what follows the id in the path, where the middle one of three segments is `*`, and then by method. */
+  /** By what follows the id in the path, where a second segment is `*`, and then by method. */
   readonly routes: Readonly<Record<string, Readonly<Record<string, (exchange: Exchange) => Promise<Response>>>>>;
 }
 

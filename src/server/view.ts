@@ -17,7 +17,7 @@ const sentences: Readonly<Record<string, string>> = {
 };
 
 /** An error's own words may hold anything, so a page gets a fixed sentence unless the error was made public. */
-export function pageFailure({ code, message, public: isPublic }: Failure & { readonly public?: boolean }): Failure {
+export function pageFailure({ code, message, public: isPublic }: Failure): Failure {
   if (isPublic === true) return { code, message };
   const known = Object.hasOwn(sentences, code) ? sentences[code] : undefined;
   return { code, message: known ?? "Something went wrong on the server." };
@@ -27,10 +27,14 @@ function pageParts(parts: readonly Part[]): Part[] {
   return parts.filter((part) => !(part as { private?: boolean }).private).map(({ native: _, ...part }) => part);
 }
 
-export function pageMessage(message: Message): Message | undefined {
+function pageMessage(message: Message): Message | undefined {
   if (message.role === "system") return undefined;
   const { state: _state, native: _native, ...shown } = message as Message & { state?: unknown; native?: unknown };
   return { ...shown, content: pageParts(message.content) };
+}
+
+export function pageMessages(messages: readonly Message[]): Message[] {
+  return messages.flatMap((message) => pageMessage(message) ?? []);
 }
 
 /** What a page may see of an event, if anything. A child run's events get the same treatment, at every depth. */

@@ -44,7 +44,7 @@ test.each(everyRoute)("a stranger's %s %s is refused, and changes nothing", asyn
   expect((await owner.standing()).messages).toHaveLength(4);
 });
 
-test.each([undefined, null, "yes", 1, [], new Error("no"), new Response(null, { status: 401 })])(
+test.each([undefined, null, "yes", 1, [], new Error("no"), new Response("ok")])(
   "authorize giving %o lets nothing through",
   async (verdict) => {
     const { chat } = setUp({ authorize: async () => verdict });

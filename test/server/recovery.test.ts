@@ -50,33 +50,38 @@ test("with no lock, a send that reaches the server takes over from a dead run", 
   expect(outline(messages).slice(2)).toEqual(["tool: abandoned", "user: hi", "assistant: Heard hi"]);
 });
 
-test("with no lock, a chat keeps its send in the page behind a dead run, until a stop", async () => {
+test("with no lock, a chat's send goes through once a dead run's lease has run out", async () => {
   const { lock: _, ...store } = await cutOff("slow", "tool-start");
   vi.useFakeTimers();
   const { serve } = setUp({ store });
-  const posted: string[] = [];
-  const page = openChat({
-    url: "http://localhost",
-    id: "c",
-    fetch(url, init) {
-      if (init.method === "POST") posted.push(url);
-      return serve(new Request(url, init));
-    },
-  });
+  const page = openChat({ url: "http://localhost", id: "c", fetch: (url, init) => serve(new Request(url, init)) });
   onTestFinished(() => {
     page.close();
     vi.useRealTimers();
   });
   const sent = page.send("hi");
-  await vi.advanceTimersByTimeAsync(600_000);
-  expect([page.snapshot.status, posted]).toEqual(["running", []]);
+  let settled = false;
+  void sent.then(() => {
+    settled = true;
+  });
+  // A real pause between the ticks, since the digest of a send is made off this thread.
+  await vi.waitUntil(() => vi.advanceTimersByTimeAsync(10_000).then(() => settled), { interval: 5 });
+  const stored = outline([...(await sent).messages]);
+  expect([stored[2], ...stored.slice(-2)]).toEqual(["tool: abandoned", "user: hi", "assistant: Heard hi"]);
+});
 
-  void page.stop();
-  await vi.advanceTimersByTimeAsync(5000);
-  expect(outline([...(await sent).messages]).slice(2, 4)).toEqual(["tool: abandoned", "user: hi"]);
-  const again = page.send("again");
-  await vi.advanceTimersByTimeAsync(100);
-  expect(outline([...(await again).messages]).at(-1)).toBe("assistant: Heard again");
+test("with no lock, a read carries a run on only after its lease has run out", async () => {
+  const { lock: _, ...store } = await cutOff("slow", "tool-start");
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { chat, idle, model } = setUp({ store });
+  vi.setSystemTime(Date.now() + 55_000);
+  expect([(await chat.standing()).running, model.requests]).toEqual([true, []]);
+  vi.setSystemTime(Date.now() + 10_000);
+  await chat.standing();
+  await idle();
+  const { messages, running } = await chat.standing();
+  expect([outline(messages)[2], messages.length, running]).toEqual(["tool: abandoned", 4, false]);
 });
 
 test("a run that keeps dying is given up as a failure, but not while it lives", async () => {

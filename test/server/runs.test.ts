@@ -197,14 +197,14 @@ test("steer and rewind on an unknown conversation are a 404, and write nothing",
   expect(await settings.store.list()).toEqual([]);
 });
 
-test.each(["/steer", "/rewind"])("%s reads the log from its start only once", async (route) => {
+test.each(["/steer", "/rewind"])("%s does not read the log from its start again", async (route) => {
   const store = memoryStore();
   const { chat, idle } = setUp({ store });
   const [first] = messagesIn(await eventsOf(chat.send("hi")));
   await idle();
   const read = vi.spyOn(store, "read");
   expect((await chat.call("POST", route, { input: "hi", messageId: first.id })).status).toBe(200);
-  expect(read.mock.calls.filter(([, from]) => !from)).toHaveLength(1);
+  expect(read.mock.calls.filter(([, from]) => !from)).toEqual([]);
 });
 
 test.each([

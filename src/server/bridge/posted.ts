@@ -1,12 +1,13 @@
 import type { Message, Pending } from "../../core/types/messages.ts";
 import { isList, isObject } from "../../core/util/json.ts";
 import type { Body } from "../body.ts";
-import type { Send, UserInput } from "../command.ts";
-import { readAsk, readKey, readUserInput } from "../input.ts";
+import type { ReadMessages, ReadStatus, Send, UserInput } from "../command.ts";
+import { readKey, readRunBody, readUserInput } from "../input.ts";
 import type { Exchange } from "../protocol.ts";
 import { badRequest, Refusal } from "../replies.ts";
+import { referenceIn } from "./file-links.ts";
 
-export interface PageStanding {
+export interface PageSnapshot {
   readonly messages: readonly Message[];
   readonly pending: readonly Pending[];
   readonly running: boolean;
@@ -27,12 +28,13 @@ export function readPosted(body: Body): { readonly messages: Body[]; readonly la
 }
 
 export function postedInput(id: unknown, parts: unknown): UserInput & { readonly id: string } {
-  return { ...readUserInput(parts), id: PAGE_ID + readKey("A message's id", id) };
+  const given = isList(parts) ? objectsIn(parts).map((part) => ({ ...part, url: referenceIn(part.url) })) : parts;
+  return { ...readUserInput(given), id: PAGE_ID + readKey("A message's id", id) };
 }
 
-export async function readStanding({ perform }: Exchange): Promise<PageStanding> {
-  const response = await perform({ type: "messages" });
-  if (response.ok) return (await response.json()) as PageStanding;
+export async function readSnapshot({ perform }: Exchange, command: ReadMessages | ReadStatus): Promise<PageSnapshot> {
+  const response = await perform(command);
+  if (response.ok) return (await response.json()) as PageSnapshot;
   throw new Refusal(500, "internal", "Something went wrong on the server.");
 }
 
@@ -42,6 +44,6 @@ export function awaitedAnswers(pending: readonly Pending[], answerTo: (waiting: 
     const answer = answerTo(waiting);
     return answer ? [{ ...answer, callId: waiting.call.id }] : [];
   });
-  if (answers.length > 0) return { type: "send", ...readAsk({ answers }, false) };
+  if (answers.length > 0) return { type: "send", ...readRunBody({ answers }, false) };
   throw new Refusal(409, "conflict", "The request has no new message of a user, and answers no call that is waiting.");
 }

@@ -1,16 +1,18 @@
 import { createParser } from "eventsource-parser";
 import type { Event } from "../../core/types/events.ts";
 import type { Message } from "../../core/types/messages.ts";
+import type { Exchange } from "../protocol.ts";
 import { streamHeaders } from "../sse.ts";
-import { type Beat, openBeats } from "./beats.ts";
+import { withFileLinks } from "./file-links.ts";
+import { UiEventConverter, type UiStreamEvent } from "./ui-events.ts";
 
 /** An object is sent as JSON, and a string as it is. */
 export type Frame = object | string;
 
-export interface Dialect {
+export interface StreamFormat {
   readonly headers?: Record<string, string>;
   readonly opening: readonly Frame[];
-  readonly translate: (beat: Beat) => readonly Frame[];
+  readonly translate: (event: UiStreamEvent) => readonly Frame[];
 }
 
 const cutOff: Event = {
@@ -23,17 +25,17 @@ const cutOff: Event = {
 
 /** Messages from before the stream: those that the page has, and those that it is to be given first. */
 interface Earlier {
-  readonly told: readonly Message[];
-  readonly retold: readonly Message[];
+  readonly known: readonly Message[];
+  readonly replayed: readonly Message[];
 }
 
-/** Retells one of our event streams in another dialect. It reads only as fast as it is read. */
-export function relay(response: Response, dialect: Dialect, earlier?: Earlier): Response {
+/** Rewrites one of our event streams in another format. It reads only as fast as it is read. */
+export function relay(exchange: Exchange, response: Response, format: StreamFormat, earlier?: Earlier): Response {
   if (!response.ok || !response.body) return response;
   const reader = response.body.getReader();
   const decoder = new TextDecoder();
   const encoder = new TextEncoder();
-  const beatsOf = openBeats();
+  const converter = new UiEventConverter();
   let out = "";
   let ended = false;
 
@@ -43,7 +45,8 @@ export function relay(response: Response, dialect: Dialect, earlier?: Earlier): 
 
   function take(event: Event): void {
     ended ||= event.type === "end";
-    write(beatsOf(event).flatMap(dialect.translate));
+    const linked = event.type === "message" ? { ...event, message: withFileLinks(exchange, event.message) } : event;
+    write(converter.convert(linked).flatMap(format.translate));
   }
 
   const parser = createParser({
@@ -52,9 +55,9 @@ export function relay(response: Response, dialect: Dialect, earlier?: Earlier): 
       out ||= ":\n\n";
     },
   });
-  write(dialect.opening);
-  for (const message of earlier?.told ?? []) beatsOf({ type: "message", message });
-  for (const message of earlier?.retold ?? []) take({ type: "message", message });
+  write(format.opening);
+  for (const message of earlier?.known ?? []) converter.convert({ type: "message", message });
+  for (const message of earlier?.replayed ?? []) take({ type: "message", message });
 
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
     while (!out) {
@@ -69,5 +72,5 @@ export function relay(response: Response, dialect: Dialect, earlier?: Earlier): 
   }
 
   const body = new ReadableStream({ pull, cancel: (reason) => reader.cancel(reason) }, { highWaterMark: 0 });
-  return new Response(body, { headers: { ...streamHeaders, ...dialect.headers } });
+  return new Response(body, { headers: { ...streamHeaders, ...format.headers } });
 }

@@ -5,18 +5,27 @@ export function notFound(): Refusal {
   return new Refusal(404, "not-found", "There is no such route.");
 }
 
+export interface Path {
+  readonly id: string;
+  /** What follows the id, still percent-encoded. */
+  readonly rest: string;
+}
+
 /** Splits a path into the conversation's id and what follows it. */
-export function readPath(url: string, basePath: string): { id: string; rest: string } {
+export function readPath(url: string, basePath: string): Path {
   const base = `/${basePath}/`.replace(/\/+/g, "/");
   const { pathname } = new URL(url);
   const [segment, ...rest] = pathname.startsWith(base) ? pathname.slice(base.length).split("/") : [];
   if (!segment) throw new Refusal(404, "not-found", `There is no such route. Each begins with ${base}:id/.`);
-  let id: string;
-  try {
-    id = decodeURIComponent(segment);
-  } catch {
-    throw badRequest("The conversation's id is not properly percent-encoded.");
-  }
+  const id = decodeSegment("The conversation's id", segment);
   if (id.length > maxIdLength) throw badRequest(`A conversation's id has at most ${maxIdLength} characters.`);
   return { id, rest: rest.map((each) => `/${each}`).join("") };
+}
+
+export function decodeSegment(subject: string, segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    throw badRequest(`${subject} is not properly percent-encoded.`);
+  }
 }

@@ -1,0 +1,153 @@
+import { AgentError } from "../core/error.ts";
+import type { Pending } from "../core/types/messages.ts";
+import { after, noop } from "../core/util/abort.ts";
+import type { Coordinator } from "../session/coordinator/coordinator.ts";
+import { waiting } from "../session/log/history.ts";
+import type { Log } from "../session/log/log.ts";
+import { type OnError, reporter } from "./replies.ts";
+
+/** A conversation's state, as `onChange` gets it. */
+export interface Change {
+  readonly id: string;
+  readonly running: boolean;
+  /** The calls that wait for an answer. */
+  readonly pending: readonly Pending[];
+  readonly deleted: boolean;
+}
+
+export type OnChange<Env = unknown> = (change: Change, context: { readonly env: Env }) => unknown;
+
+/** A call that takes longer counts as failed. */
+const TIMEOUT_MS = 10_000;
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 600_000;
+/** With no scheduler, about four minutes of tries. After that, only the next change tries again. */
+const MAX_FAILURES = 10;
+/** The platform may end a request with a call under way, which then never reports back. */
+const PRESUMED_DEAD_MS = 2 * TIMEOUT_MS;
+
+/** Makes delivery outlast the process. Its owner sees to a wake-up before each write, and calls `resume` at each one. */
+export interface ChangeScheduler {
+  wake(id: string, at: number): void;
+  /** The hook has had the current state, so no wake-up is needed for it. */
+  delivered(change: Change): void;
+}
+
+export interface NotifierOptions {
+  readonly coordinator: Coordinator;
+  readonly onChange: OnChange;
+  readonly onError: OnError | undefined;
+  readonly envOf: (id: string) => unknown;
+  readonly scheduler?: ChangeScheduler;
+}
+
+/** A conversation whose current state the hook has yet to get. Other requests read it, so it holds no promise. */
+interface Delivery {
+  phase: "calling" | "awaiting-retry";
+  readonly env: unknown;
+  failures: number;
+  /** The log has changed since it was last read. */
+  stale: boolean;
+  /** When it last began a call. */
+  activeAt: number;
+}
+
+/** Calls `onChange` for what this process writes to one store: one call at a time for an id, with the current state. */
+export class ChangeNotifier {
+  readonly #options: NotifierOptions;
+  readonly #deliveries = new Map<string, Delivery>();
+  /** By a log's cached state, so that an entry lasts no longer than that does. */
+  readonly #lastVersions = new WeakMap<object, string>();
+
+  constructor(options: NotifierOptions) {
+    this.#options = options;
+    options.coordinator.onAppend((id, log) => {
+      const { version } = this.#describe(log);
+      if (this.#lastVersions.get(log.state) === version) return;
+      this.#lastVersions.set(log.state, version);
+      this.#changed(id);
+    });
+  }
+
+  isOwed(id: string): boolean {
+    return this.#deliveries.has(id);
+  }
+
+  isCalling(id: string): boolean {
+    const delivery = this.#deliveries.get(id);
+    return delivery?.phase === "calling" && Date.now() - delivery.activeAt < PRESUMED_DEAD_MS;
+  }
+
+  /** Calls the hook now, unless a call is under way. */
+  resume(id: string): void {
+    if (this.isCalling(id)) return;
+    const { env = this.#options.envOf(id), failures = 0 } = this.#deliveries.get(id) ?? {};
+    const delivery: Delivery = { phase: "calling", env, failures, stale: true, activeAt: Date.now() };
+    this.#deliveries.set(id, delivery);
+    this.#deliver(id, delivery).catch((error) => this.#retryLater(id, delivery, error));
+  }
+
+  #changed(id: string): void {
+    const delivery = this.#deliveries.get(id);
+    if (delivery) delivery.stale = true;
+    this.resume(id);
+  }
+
+  /** `version` differs between any two states that the hook must both hear of, such as the ends of two runs. */
+  #describe(log: Log): { readonly change: Change; readonly version: string } {
+    const { id, state, id0, length } = log;
+    const running = this.#options.coordinator.isRunning(log);
+    const pending = waiting(state);
+    const version = JSON.stringify([id0, state.last?.id, running, pending.map(({ type, call }) => [type, call.id])]);
+    return { change: { id, running, pending, deleted: length === 0 }, version };
+  }
+
+  /** Reads again after each call, since another server's call for a later state may have finished before this one. */
+  async #deliver(id: string, delivery: Delivery): Promise<void> {
+    const { coordinator, scheduler } = this.#options;
+    for (let delivered: string | undefined; ; ) {
+      delivery.stale = false;
+      const { change, version } = this.#describe(await coordinator.readLog(id));
+      if (this.#deliveries.get(id) !== delivery) return;
+      if (version !== delivered) {
+        delivery.activeAt = Date.now();
+        await this.#call(change, version, delivery.env);
+        delivered = version;
+      } else if (!delivery.stale) {
+        this.#deliveries.delete(id);
+        return scheduler?.delivered(change);
+      }
+    }
+  }
+
+  #call(change: Change, version: string, env: unknown): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const calling = (async () => void (await this.#options.onChange(change, { env })))();
+      const cancel = after(TIMEOUT_MS, () => {
+        reject(new AgentError("timeout", `onChange took more than ${TIMEOUT_MS} ms, and will be called again.`));
+        calling
+          .catch(noop)
+          .then(() => this.#afterLateCall(change.id, version))
+          .catch(noop);
+      });
+      calling.then(resolve, reject).finally(cancel);
+    });
+  }
+
+  /** A call that was given up on may have written an old state over a newer one. */
+  async #afterLateCall(id: string, version: string): Promise<void> {
+    const current = this.#describe(await this.#options.coordinator.readLog(id));
+    if (current.version !== version) this.#changed(id);
+  }
+
+  #retryLater(id: string, delivery: Delivery, error: unknown): void {
+    const { scheduler, onError } = this.#options;
+    reporter(onError, id)(error);
+    if (this.#deliveries.get(id) !== delivery) return;
+    delivery.phase = "awaiting-retry";
+    const delayMs = Math.min(FIRST_RETRY_MS * 2 ** delivery.failures++, LONGEST_RETRY_MS);
+    if (scheduler) scheduler.wake(id, Date.now() + delayMs);
+    else if (delivery.failures > MAX_FAILURES) this.#deliveries.delete(id);
+    else after(delayMs, () => this.#deliveries.get(id) === delivery && this.resume(id));
+  }
+}
