@@ -1,4 +1,4 @@
-import { ListTasksRequest, StreamResponse, Task } from "@a2a-js/sdk";
+import { ListTasksRequest, SendMessageRequest, StreamResponse, Task } from "@a2a-js/sdk";
 import { TaskNotCancelableError, TaskNotFoundError } from "@a2a-js/sdk/errors";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
@@ -146,6 +146,35 @@ describe("tasks", () => {
     expect(shownText(updates)).toBe("At last");
     expect(updates.at(-1).statusUpdate.status.state).toBe("TASK_STATE_COMPLETED");
     await expect(collect(client.resubscribeTask(ref(task)))).rejects.toThrow(/has ended/);
+  });
+
+  test("messages that are sent at once queue, and each task has its own answer", async () => {
+    const { send } = await setUp(({ messages }) => `Re: ${textOf(messages.at(-1))}`);
+    const tasks = await Promise.all(["a", "b", "c"].map((text) => send(text, { contextId: "c" })));
+    expect(tasks.map((task) => json(task).artifacts[0].parts[0].text)).toEqual(["Re: a", "Re: b", "Re: c"]);
+  });
+
+  test("a task whose server died is carried on, under its id, by the next that is asked for it", async () => {
+    const dying = await setUp([{ stall: true }]);
+    const task = await dying.send("Hi", {}, { returnImmediately: true });
+    const { client, store } = await setUp(["Recovered"]);
+    await store.append(task.contextId, 0, await dying.store.read(task.contextId));
+    await expect.poll(async () => stateOf(await client.getTask(ref(task)))).toBe("COMPLETED");
+    expect(json(await client.getTask(ref(task))).artifacts[0].parts).toEqual([{ text: "Recovered" }]);
+    await dying.client.cancelTask(ref(task));
+  });
+
+  test("a silent stream carries comments", async () => {
+    const { handle, stored } = await setUp([{ stall: true }], { heartbeatMs: 1 });
+    const params = SendMessageRequest.toJSON(say("Hi", { contextId: "c" }));
+    const { body } = await post(
+      handle,
+      JSON.stringify({ jsonrpc: "2.0", id: 1, method: "SendStreamingMessage", params }),
+    );
+    const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+    expect((await reader.read()).value).toContain("TASK_STATE_WORKING");
+    expect((await reader.read()).value).toBe(":\n\n");
+    await Promise.all([reader.cancel(), stored({ contextId: "c" }).stop()]);
   });
 
   test("a limit fails the task, and a refusal rejects it", async () => {
