@@ -1,6 +1,6 @@
 // API_KEY=… deno run --allow-net --allow-env ask.ts "What time is it in Oslo?"
 import { agent, tool } from "isolane";
-import { openaiChat } from "isolane/openai";
+import { openaiChat, openaiResponses } from "isolane/openai";
 import * as z from "zod";
 
 const clock = tool({
@@ -9,11 +9,13 @@ const clock = tool({
   execute: ({ timeZone }) => new Date().toLocaleString("en", { timeZone }),
 });
 
+const name = Deno.env.get("MODEL") ?? "gpt-5.6";
+const baseURL = Deno.env.get("BASE_URL");
+const apiKey = Deno.env.get("API_KEY");
+
 const assistant = agent({
-  model: openaiChat(Deno.env.get("MODEL") ?? "gpt-5", {
-    baseURL: Deno.env.get("BASE_URL"),
-    apiKey: Deno.env.get("API_KEY"),
-  }),
+  // OpenAI's current models take tools on its Responses API. Other servers speak Chat Completions.
+  model: baseURL ? openaiChat(name, { baseURL, apiKey }) : openaiResponses(name, { apiKey }),
   instructions: "Be brief.",
   tools: { clock },
 });

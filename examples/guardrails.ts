@@ -38,7 +38,7 @@ const email = tool({
   execute: ({ to }) => `Sent to ${to}.`,
 });
 
-// Stands in for a real model, such as openaiChat("gpt-5", { apiKey }).
+// Stands in for a real model, such as openaiResponses("gpt-5.6", { apiKey }).
 const model = scriptedModel([
   { calls: ["sales@example.com", "press@example.org"].map((to) => ({ name: "email", input: { to, text: "Q3" } })) },
   "Sales has it. For the press, call +47 00 00 00 00.",

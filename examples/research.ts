@@ -3,7 +3,7 @@ import { agent, logger, subagent, textOf, tool } from "isolane";
 import { scriptedModel } from "isolane/testing";
 import * as z from "zod";
 
-// These two stand in for real models, such as openaiChat("gpt-5", { apiKey, price }).
+// These two stand in for real models, such as openaiResponses("gpt-5.6", { apiKey, price }).
 const price = { input: 2, output: 10 };
 const usage = { input: 4000, output: 200 };
 const leadModel = scriptedModel(

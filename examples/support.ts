@@ -3,7 +3,7 @@ import { agent, handoff, logger, tool } from "isolane";
 import { scriptedModel } from "isolane/testing";
 import * as z from "zod";
 
-// Stands in for a real model, such as openaiChat("gpt-5", { apiKey }).
+// Stands in for a real model, such as openaiResponses("gpt-5.6", { apiKey }).
 const model = scriptedModel([
   { calls: [{ name: "toBilling" }] },
   { calls: [{ name: "refund", input: { order: "A-17", euros: 120 } }] },

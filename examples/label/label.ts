@@ -3,7 +3,7 @@ import { agent, batch, textOf } from "isolane";
 import { scriptedModel } from "isolane/testing";
 import * as z from "zod";
 
-// Stands in for a real model, such as openaiChat("gpt-5-mini", { apiKey }).
+// Stands in for a real model, such as openaiResponses("gpt-5.4-mini", { apiKey }).
 const model = scriptedModel(
   ({ messages }) => {
     const text = textOf(messages[0]);

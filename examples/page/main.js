@@ -1,5 +1,5 @@
 import { AgentError, agent, jsonSchema, tool } from "isolane";
-import { openaiChat } from "isolane/openai";
+import { openaiChat, openaiResponses } from "isolane/openai";
 
 const clock = tool({
   description: "The time and the time zone where the user is",
@@ -19,8 +19,10 @@ byId("form").addEventListener("submit", async (submit) => {
   ask.disabled = true;
   status.textContent = "running";
   try {
-    // The key is the user's own, and goes only to the base URL. Never put yours in a page.
-    const model = openaiChat(byId("model").value, { baseURL: byId("baseURL").value, apiKey: byId("apiKey").value });
+    // The key is the user's own, and goes only to the provider. Never put yours in a page.
+    const [name, baseURL, apiKey] = [byId("model").value, byId("baseURL").value.trim(), byId("apiKey").value];
+    // OpenAI's current models take tools on its Responses API. Other servers speak Chat Completions.
+    const model = baseURL ? openaiChat(name, { baseURL, apiKey }) : openaiResponses(name, { apiKey });
     const run = agent({ model, tools: { clock } }).stream(byId("question").value, { history });
     byId("stop").onclick = () => run.abort();
     for await (const event of run) {

@@ -1,9 +1,9 @@
 import { agent, type Context, tool } from "isolane";
-import { openaiChat } from "isolane/openai";
+import { openaiChat, openaiResponses } from "isolane/openai";
 import * as z from "zod";
 
 interface Env {
-  BASE_URL: string;
+  BASE_URL?: string;
   MODEL: string;
   API_KEY: string;
 }
@@ -16,7 +16,9 @@ const clock = tool({
 
 // Made once and shared by every request. Each run gets its request's `env` as `app`.
 const assistant = agent({
-  model: ({ app }: Context<Env>) => openaiChat(app.MODEL, { baseURL: app.BASE_URL, apiKey: app.API_KEY }),
+  // OpenAI's current models take tools on its Responses API. Other servers speak Chat Completions.
+  model: ({ app: { MODEL, BASE_URL: baseURL, API_KEY: apiKey } }: Context<Env>) =>
+    baseURL ? openaiChat(MODEL, { baseURL, apiKey }) : openaiResponses(MODEL, { apiKey }),
   instructions: "Be brief.",
   tools: { clock },
 });

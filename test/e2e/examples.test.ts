@@ -107,6 +107,17 @@ test("the Worker answers requests side by side, and keeps a provider's error to 
   expect(await Promise.all([ask("One"), ask("Two"), ask("")])).toEqual([good, good, [400, expect.any(String)]]);
   await miniflare.setOptions(settings("wrong"));
   expect(await ask("Three")).toEqual([502, '{"status":"failed"}']);
+
+  // With no base URL it asks OpenAI, which the fake stands in for.
+  const asked = new Set<string>();
+  async function outboundService(request: any) {
+    asked.add(request.url);
+    const init = { method: "POST", headers: Object.fromEntries(request.headers), body: await request.text() };
+    const reply = await fake.fetch(request.url, init);
+    return new Response(await reply.text(), reply);
+  }
+  await miniflare.setOptions({ ...settings(API_KEY), bindings: { MODEL: "gpt-5.6", API_KEY }, outboundService } as any);
+  expect([await ask("Four"), [...asked]]).toEqual([good, ["https://api.openai.com/v1/responses"]]);
 });
 
 test("the Deno script streams an answer", async () => {
