@@ -12,6 +12,7 @@ export { type ToolResult, toolResult } from "./tools/returned.ts";
 export { type RunToolsOptions, runTools } from "./tools/run-tools.ts";
 export { tool } from "./tools/tool.ts";
 export type { Agent, AgentOptions, Budget, Middleware, RunOptions, Turn } from "./types/agent.ts";
+export type { BackgroundCall } from "./types/background.ts";
 export type { Context, ToolContext } from "./types/context.ts";
 export type { Event, Failure, Limit, RunResult, RunStream, Status } from "./types/events.ts";
 export type {
@@ -23,6 +24,7 @@ export type {
   Json,
   Message,
   MessageInput,
+  Notice,
   Part,
   Pending,
   ToolCall,

@@ -5,9 +5,9 @@ import type { SessionConfig } from "./config.ts";
 import type { EventBuffer } from "./coordinator/event-buffers.ts";
 import { END, fromBuffer, fromLog, idOf, START, startOf } from "./cursor.ts";
 import { endEntry } from "./journal/results.ts";
-import { waiting } from "./log/history.ts";
+import { unanswered, waiting } from "./log/history.ts";
 import { conflict, type Log } from "./log/log.ts";
-import type { RunRecord } from "./log/state.ts";
+import { NO_RUN, type RunRecord } from "./log/state.ts";
 
 /** An event with the id from which a follower can go on. */
 export interface SentEvent {
@@ -35,6 +35,13 @@ export async function* follow(
   const watcher = watchForFollower(config, log, signal);
   try {
     await log.sync();
+    if (wanted === NO_RUN) {
+      const status = unanswered(log.state).length > 0 ? "paused" : "completed";
+      yield [
+        { id: NO_RUN, event: { type: "end", status, usage: { input: 0, output: 0 }, pending: waiting(log.state) } },
+      ];
+      return;
+    }
     const first = wanted === undefined ? log.state.last : log.state.runs.get(wanted);
     if (!first) return;
     let [run, cursor] = startOf(log.state, first, after);

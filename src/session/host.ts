@@ -1,9 +1,11 @@
 import type { Budget } from "../core/types/agent.ts";
+import type { BackgroundCall } from "../core/types/background.ts";
 import type { Dynamic } from "../core/types/context.ts";
 import type { Event, Failure, Limit, RunResult, Status } from "../core/types/events.ts";
 import type { Json, Message, Pending } from "../core/types/messages.ts";
 import { deferred, noop } from "../core/util/abort.ts";
 import { newId } from "../core/util/id.ts";
+import { summaryOf } from "./background/control.ts";
 import type { SessionConfig } from "./config.ts";
 import { type FollowOptions, follow, type SentEvent } from "./follow.ts";
 import type { JournalOptions } from "./journal/session-journal.ts";
@@ -13,7 +15,7 @@ import type { Log } from "./log/log.ts";
 import { runInSession } from "./run.ts";
 import { cursorOf, type MessageWindow, type WindowOptions, windowOf } from "./window.ts";
 
-export interface HostedOptions extends Omit<JournalOptions, "runId" | "onAccepted"> {
+export interface HostedOptions extends Omit<JournalOptions, "runId" | "onAccepted" | "onWorkDue"> {
   readonly signal?: AbortSignal;
   /** In place of the agent's. A function gets the run's context, once `app` has been built. */
   readonly budget?: Dynamic<Budget | undefined>;
@@ -45,6 +47,8 @@ export interface SessionSnapshot {
   readonly running: boolean;
   /** Steered input that has not joined a run yet. */
   readonly steers?: readonly Message[];
+  /** The background calls whose outcome has not entered the conversation yet. */
+  readonly background?: readonly BackgroundCall[];
 }
 
 /** Starts a run whose events are buffered for followers. `input` is a run's input, or `{ answers }`. */
@@ -90,8 +94,9 @@ export function windowSnapshotOf(config: SessionConfig, log: Log, window?: Windo
 }
 
 function statusOf({ coordinator }: SessionConfig, log: Log): Omit<SessionSnapshot, "messages"> {
-  const { steers } = log.state;
+  const { steers, unreported } = log.state;
   return {
+    ...(unreported.size > 0 && { background: Array.from(unreported.values(), summaryOf) }),
     pending: waiting(log.state),
     running: coordinator.isRunning(log),
     ...(steers.length > 0 && { steers: steers.map(({ message }) => message) }),

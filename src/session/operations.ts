@@ -3,13 +3,18 @@ import { readInput } from "../core/messages/read.ts";
 import { deniedResult, lastTurn, pauseOf, toolMessage } from "../core/messages/results.ts";
 import type { Json, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
 import { noop } from "../core/util/abort.ts";
+import { stopHere } from "./background/control.ts";
+import { isNotice, outcomeNotice } from "./background/notices.ts";
+import { isRunningHere, lockNameOf } from "./background/start.ts";
 import type { SessionConfig } from "./config.ts";
 import { copyFiles, deleteFiles, saveMessages } from "./files/storage.ts";
-import type { LogEntry } from "./log/entries.ts";
+import { type BackgroundRecord, phaseOf } from "./log/background.ts";
+import { inBackground, type LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
 import { conflict, deletedError, type Log } from "./log/log.ts";
-import { isEmpty, openRunOf } from "./log/state.ts";
+import { isEmpty, openRunOf, type State } from "./log/state.ts";
 import { isPending, messageWithId } from "./log/thread.ts";
+import { nextCheck } from "./scheduler/scheduler.ts";
 import { localRuns, stop, waitForStoppedRun } from "./stop.ts";
 
 export interface OperationOptions {
@@ -66,6 +71,7 @@ export async function rewind(config: SessionConfig, to: string, options: Operati
     const log = await currentLog(config, options);
     await log.commit((state) => {
       removed = messageWithId(state, to);
+      if (removed && isNotice(removed)) throw configError("rewind() takes a user's own message, and this is a notice.");
       if (removed?.role === "user") return [{ type: "rewind", to }];
       const found = removed ? `the message "${to}" has the role ${removed.role}` : `there is no message "${to}"`;
       throw configError(`rewind() takes the id of a user's message in this session, but ${found}.`);
@@ -88,10 +94,22 @@ function withWaitingDenied(messages: readonly Message[]): Message[] {
   });
 }
 
+/** A background call stays with the original, where alone it may run. */
+function closingNotices({ unreported }: State): Message[] {
+  const note =
+    "[this call was left with the conversation that this one was copied from, where it may still take effect]";
+  return Array.from(unreported.values(), (record) =>
+    outcomeNotice(
+      record,
+      phaseOf(record) === "ended" ? undefined : toolMessage(record.id, record.call, "abandoned", note),
+    ),
+  );
+}
+
 export async function fork(config: SessionConfig, copyId: string): Promise<void> {
   const { coordinator, id, options } = config;
   const { state } = await coordinator.readLog(id);
-  const history = withWaitingDenied(closedHistory(state, options));
+  const history = [...withWaitingDenied(closedHistory(state, options)), ...closingNotices(state)];
   const messages = history.map((message): LogEntry => {
     const caller = state.callers[state.positions.get(message.id) ?? state.callers.length - 1];
     return { type: "message", message, caller };
@@ -105,6 +123,18 @@ export async function fork(config: SessionConfig, copyId: string): Promise<void>
   });
 }
 
+/** Waits for the calls in this process, so that none stores a file behind the deletion. Others find their log gone. */
+async function endBackgroundCalls(config: SessionConfig, log: Log): Promise<void> {
+  const open = (): BackgroundRecord[] => [...log.state.unreported.values()].filter((each) => phaseOf(each) !== "ended");
+  if (open().length === 0) return;
+  await log.commit(() => open().map(({ id }) => inBackground(id, { type: "cancel" }))).catch(noop);
+  stopHere(config, open());
+  const here = open().filter((record) => isRunningHere(config, record));
+  await Promise.all(
+    here.map((record) => config.coordinator.runTask(lockNameOf(record), { type: "close" }, async () => {})),
+  );
+}
+
 /** Stops the run and those that wait behind it here, waits for them, and deletes the log. */
 export async function deleteSession(config: SessionConfig, { heartbeat }: OperationOptions = {}): Promise<void> {
   const { coordinator, id } = config;
@@ -115,12 +145,16 @@ export async function deleteSession(config: SessionConfig, { heartbeat }: Operat
     const log = await coordinator.readLog(id).catch(noop);
     if (log) {
       await waitForStoppedRun(config, log);
+      await endBackgroundCalls(config, log);
       coordinator.events.drop(log.state.runs.keys());
     }
+    // So that whoever keeps an index hears of the deletion, even if this process dies right after it.
+    await config.wake?.(nextCheck());
     // The files first: while the log is there, a deletion that failed can be seen and repeated.
     await deleteFiles(config);
     await coordinator.store.delete(id);
     coordinator.cache.delete(id);
+    coordinator.starters.delete(id);
     coordinator.unsaved.delete(id);
     coordinator.appended(coordinator.openLog(id));
   });

@@ -12,6 +12,8 @@ export interface RunSummary<Output = unknown> {
   /** In milliseconds since 1970. Absent for a run that an older release stored. */
   readonly startedAt?: number;
   readonly endedAt?: number;
+  /** Set if it is the run of a background call, and not of the conversation. */
+  readonly callId?: string;
   /** Who began its work, where a server has said. */
   readonly caller?: Json;
   /** Who sent the answers that it went on from, where a server has said. */
@@ -30,11 +32,16 @@ export interface RunSummary<Output = unknown> {
 /** Copies, since the records are shared with every other reader of the log. */
 export function runsOf(state: State): RunSummary[] {
   let latestInput: string | undefined;
-  return Array.from(state.runs.values(), (run) => {
+  const own = Array.from(state.runs.values(), (run) => {
     const inputId = run.hasInput ? (firstInput(state.runs.get(run.origin)) ?? firstInput(run)) : latestInput;
     latestInput = inputId ?? latestInput;
     return toJson({ ...summaryOf(state, run), inputId }) as unknown as RunSummary;
   });
+  if (state.backgroundRuns.length === 0) return own;
+  const ofCalls = state.backgroundRuns.map(({ callId, state: inner, run }) => {
+    return toJson({ ...summaryOf(inner, inner.runs.get(run) as RunRecord), callId }) as unknown as RunSummary;
+  });
+  return [...own, ...ofCalls].sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0));
 }
 
 function firstInput(run: RunRecord | undefined): string | undefined {

@@ -1,15 +1,29 @@
 import { resolvedOptionsOf } from "../core/run/options.ts";
 import { streamOf } from "../core/run/stream.ts";
 import type { Agent, OptionsArgument, RunOptions } from "../core/types/agent.ts";
+import type { BackgroundCall } from "../core/types/background.ts";
+import type { Awaitable } from "../core/types/context.ts";
 import type { RunResult, RunStream } from "../core/types/events.ts";
 import type { FileStore } from "../core/types/files.ts";
-import type { Answer, FilePart, Input, Message, Pending, UserMessage } from "../core/types/messages.ts";
+import type { Answer, FilePart, Input, Json, Message, Pending, UserMessage } from "../core/types/messages.ts";
 import type { Store } from "../core/types/store.ts";
-import { anAmount, anything, aPositive, checkOptions, isFunction, type Rules } from "../core/util/check.ts";
+import { noop } from "../core/util/abort.ts";
+import {
+  aFunction,
+  anAmount,
+  anything,
+  aPositive,
+  aString,
+  checkOptions,
+  isFunction,
+  type Rules,
+} from "../core/util/check.ts";
+import { handleWakeUp, waitUntilIdle } from "./attend.ts";
+import { cancelCall, summaryOf } from "./background/control.ts";
 import { compact } from "./compact.ts";
 import { checkCompaction } from "./compaction/middleware.ts";
 import type { CompactionOptions } from "./compaction/summary.ts";
-import type { SessionConfig } from "./config.ts";
+import { type BackgroundOptions, checkBackground, type SessionConfig } from "./config.ts";
 import { coordinatorOf } from "./coordinator/coordinator.ts";
 import { aFileStore, readPart } from "./files/storage.ts";
 import { hostOf } from "./host.ts";
@@ -17,6 +31,8 @@ import { closedHistory, waiting } from "./log/history.ts";
 import { deleteSession, fork, rewind, steer } from "./operations.ts";
 import { runInSession } from "./run.ts";
 import { type RunSummary, runsOf } from "./runs.ts";
+import { type ScheduledInput, schedule, unschedule } from "./schedule.ts";
+import { aScheduler, type Scheduler, wakeThrough } from "./scheduler/scheduler.ts";
 import { stop } from "./stop.ts";
 import { checkId } from "./stores/arguments.ts";
 
@@ -32,6 +48,15 @@ export interface SessionOptions<App = unknown> {
   readonly compaction?: CompactionOptions<App> | false;
   /** How much memory the logs that were read from this store object may take. Default 24,000,000; 0 keeps none. */
   readonly cacheBytes?: number;
+  readonly background?: BackgroundOptions;
+  /** Wakes the session for deadlines and scheduled input, and to carry on work that has died. */
+  readonly scheduler?: Scheduler;
+  /** Sessions with the same agent and store may share a name, and so the scheduler's one listener. Default: the id. */
+  readonly name?: string;
+  /** Builds `app` for work that no call of this process began, such as a run that the scheduler starts. */
+  readonly app?: (context: { readonly id: string; readonly caller: Json | undefined }) => Awaitable<App>;
+  /** Gets the errors of work that no caller is waiting for. */
+  readonly onError?: (error: unknown) => void;
 }
 
 /** With `always`, an approval stands for every later call of that tool in this session. */
@@ -74,6 +99,16 @@ export interface StoredSession<App = unknown, Output = unknown> extends Session<
   readonly carryOn: <O = Output>(...rest: Rest<App, O>) => Promise<RunResult<O> | undefined>;
   /** Every run that the log has, the oldest first, those that a rewind has hidden included. */
   readonly runs: () => Promise<readonly RunSummary<Output>[]>;
+  /** The conversation's background calls, the oldest first. */
+  readonly background: () => Promise<readonly BackgroundCall[]>;
+  /** Ends a background call. False if it has ended already, or there is none with this id. */
+  readonly cancel: (callId: string) => Promise<boolean>;
+  /** Resolves once nothing is left that can go on without an answer or a clock. */
+  readonly idle: () => Promise<void>;
+  /** Stores input that starts a run later, once. It needs a `scheduler`, and gives the input's name. */
+  readonly schedule: (options: ScheduledInput) => Promise<string>;
+  /** False if no input of that name is waiting for its time. */
+  readonly unschedule: (name: string) => Promise<boolean>;
   /** Stops the run, and removes the conversation's files and its log. It can be repeated. */
   readonly delete: () => Promise<void>;
   /** The bytes of a file part of this conversation. `undefined` for a remote URL, and for a file that is missing. */
@@ -90,6 +125,11 @@ const sessionRules: Rules = {
   id: anything,
   pollMs: aPositive,
   cacheBytes: anAmount,
+  background: anything,
+  scheduler: aScheduler,
+  name: aString,
+  app: aFunction,
+  onError: aFunction,
   compaction: anything,
 };
 
@@ -100,7 +140,23 @@ export function session<App, Output>(
 ): StoredSession<App, Output> {
   checkOptions("the options of session()", given, sessionRules, ["store"]);
   if (given.compaction !== undefined && given.compaction !== false) checkCompaction(given.compaction);
-  return sessionFor(sessionConfig(agent, given as SessionOptions)) as StoredSession<App, Output>;
+  if (given.background !== undefined) checkBackground(given.background);
+  const options = { ...given } as SessionOptions;
+  return sessionFor((id) => plainConfig(agent, options, id), options.id) as StoredSession<App, Output>;
+}
+
+function plainConfig(agent: unknown, options: SessionOptions, id: string): SessionConfig {
+  const { scheduler, name = id, app, onError } = options;
+  const config = sessionConfig(agent, { ...options, id });
+  const host = `session:${name}`;
+  scheduler?.listen(host, async (woken) => void (await handleWakeUp(plainConfig(agent, options, woken))));
+  return {
+    ...config,
+    wake: scheduler && wakeThrough(scheduler, host, id),
+    app: app && ((caller) => app({ id, caller })),
+    runsAnyCaller: app !== undefined,
+    report: onError && ((error) => void Promise.resolve(error).then(onError).catch(noop)),
+  };
 }
 
 export function sessionConfig(
@@ -112,6 +168,7 @@ export function sessionConfig(
     pollMs = 250,
     compaction = {},
     cacheBytes,
+    background,
     callerKey,
   }: SessionOptions & Pick<SessionConfig, "callerKey">,
 ): SessionConfig {
@@ -126,10 +183,12 @@ export function sessionConfig(
     pollMs,
     compaction: compaction && { ...compaction },
     callerKey,
+    background: background && { ...background },
   };
 }
 
-function sessionFor(config: SessionConfig): object {
+function sessionFor(configOf: (id: string) => SessionConfig, ownId: string): object {
+  const config = configOf(ownId);
   const readState = async () => (await config.coordinator.readLog(config.id)).state;
   return Object.freeze({
     id: config.id,
@@ -146,13 +205,18 @@ function sessionFor(config: SessionConfig): object {
     delete: () => deleteSession(config),
     steer: (input: unknown) => steer(config, input),
     stop: () => stop(config),
+    background: async () => Array.from((await readState()).background.values(), summaryOf),
+    cancel: (callId: string) => cancelCall(config, callId),
+    idle: () => waitUntilIdle(config),
+    schedule: (options: ScheduledInput) => schedule(config, options),
+    unschedule: (name: string) => unschedule(config, name),
     readFile: (part: FilePart) => readPart(config, part),
     rewind: (messageId: string) => rewind(config, messageId),
     compact: (given?: RunOptions) => compact(config, given),
     async fork(id: string) {
       checkId(id);
       await fork(config, id);
-      return sessionFor({ ...config, id });
+      return sessionFor(configOf, id);
     },
   });
 }

@@ -44,6 +44,8 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
     input: rules.any,
     needsApproval: rules.orFunction(rules.boolean),
     timeoutMs: rules.positive,
+    background: rules.orFunction(rules.boolean),
+    approvalTimeoutMs: rules.positive,
     exclusive: rules.boolean,
     endsRun: rules.boolean,
     maxDepth: rules.integer(1),

@@ -1,4 +1,4 @@
-import type { Started } from "../messages/results.ts";
+import type { Pause, Started } from "../messages/results.ts";
 import type { CheckedAnswer } from "../tools/answers.ts";
 import type { Progress, RunResult } from "../types/events.ts";
 import type { Message, Usage } from "../types/messages.ts";
@@ -39,6 +39,8 @@ export interface Journal {
   recordUsage(total: Usage): void;
   /** Resolves once the start is stored. If it rejects, the run fails and the tool does not start. */
   startTool(resultId: string, started: Started): Promise<void>;
+  /** Between turns, once all so far is stored. The messages that it gives join the conversation, and get a reply. */
+  nextInput?(): Promise<readonly Message[]>;
   /** Whether the tool with this path has a standing approval. */
   isAllowed(toolPath: string): boolean;
   /** The journal of a call's nth child run, which starts from `history`, and what that child had used before a crash. */
@@ -53,8 +55,8 @@ export interface Journal {
 export interface RunJournal extends Journal {
   /** Waits for the run's turn and stores its request. `undefined` if there is nothing to do. */
   begin(run: Run, request: RunRequest): Promise<(RunStart & { readonly app: unknown }) | undefined>;
-  /** Between turns, once all so far is stored. The messages that it gives join the conversation, and get a reply. */
-  nextInput(): Promise<readonly Message[]>;
+  /** The result with this id, once it is recorded, leaves its call to go on by itself. It throws if none may. */
+  sendToBackground?(resultId: string, pause: Pause): void;
   /** Stores the end of a completed run. False, with nothing stored, if input has arrived that needs another turn. */
   tryComplete(result: RunResult): Promise<boolean>;
   /** Stores the end, and gives the result as the journal has it. It never rejects: a failure is left on the run. */

@@ -19,7 +19,7 @@ import { awaitUsageHooks, limitReached } from "./usage.ts";
  */
 export async function loop(run: Run, finishLastTurn: boolean): Promise<Outcome> {
   const { signal } = run;
-  const { journal } = run.setup;
+  const nextInput = run.journal?.nextInput?.bind(run.journal);
   const open = openTurn(run, finishLastTurn);
   let outcome = open && (await finishTurn(run, await prepareTurn(run, open.at)));
   while (true) {
@@ -28,7 +28,7 @@ export async function loop(run: Run, finishLastTurn: boolean): Promise<Outcome> 
     const limit = limitReached(run);
     if (limit) return outcome ?? stopAt(run, limit);
 
-    const arrived = journal ? await unlessAborted(signal, () => journal.nextInput()) : [];
+    const arrived = nextInput ? await unlessAborted(signal, nextInput) : [];
     if (outcome && arrived.length === 0) return outcome;
     for (const message of [...run.heldBack.splice(0), ...arrived]) append(run, message);
 

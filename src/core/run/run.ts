@@ -1,6 +1,7 @@
 import { AgentError, messageOf, toAgentError } from "../error.ts";
 import type { CheckedAnswer } from "../tools/answers.ts";
 import type { Budget, CallOptions, Middleware } from "../types/agent.ts";
+import type { BackgroundControl } from "../types/background.ts";
 import type { Awaitable, Context } from "../types/context.ts";
 import type { EndEvent, Event, Outcome } from "../types/events.ts";
 import type { Message, Usage } from "../types/messages.ts";
@@ -22,6 +23,9 @@ export interface RunSetup {
   readonly sessionId?: string;
   readonly journal?: RunJournal;
   readonly files?: RunFiles;
+  /** For a run that only takes one call through the pool. */
+  readonly callJournal?: Journal;
+  readonly background?: BackgroundControl;
   readonly parent?: ParentCall;
   /** A `model` hook inside all the others, whichever agent has the turn. */
   readonly innermost?: Middleware;
@@ -96,7 +100,7 @@ export function createRun(options: Options, { app, onEvent }: CallOptions<unknow
   const { signal } = controller;
   const run: Run = {
     setup,
-    journal: setup.journal ?? setup.parent?.journal,
+    journal: setup.journal ?? setup.callJournal ?? setup.parent?.journal,
     files: setup.files ?? setup.parent?.run.files,
     controller,
     signal,

@@ -1,6 +1,7 @@
 import { type AgentError, configError, toAgentError } from "../error.ts";
 import { toMessage } from "../messages/read.ts";
 import { repair } from "../messages/repair.ts";
+import type { BackgroundControl } from "../types/background.ts";
 import type { Awaitable, Context, ToolContext } from "../types/context.ts";
 import type { EndEvent } from "../types/events.ts";
 import type { AssistantMessage, Message } from "../types/messages.ts";
@@ -44,6 +45,10 @@ export class Scope implements RunScope {
 
   get parent(): ToolContext | undefined {
     return this.#run.setup.parent?.ctx;
+  }
+
+  get background(): BackgroundControl | undefined {
+    return this.#run.setup.background;
   }
 
   state<T>(key: object, create: () => T): T {

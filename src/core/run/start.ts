@@ -2,18 +2,17 @@ import { configError, toAgentError } from "../error.ts";
 import { readInput, toMessages } from "../messages/read.ts";
 import { repair } from "../messages/repair.ts";
 import { pendingOf } from "../messages/results.ts";
-import { copyAnswers, matchAnswers } from "../tools/answers.ts";
-import type { Budget, RunOptions } from "../types/agent.ts";
-import type { Context, Dynamic } from "../types/context.ts";
+import { assertInTime, type CheckedAnswer, copyAnswers, expiredAnswers, matchAnswers } from "../tools/answers.ts";
+import type { RunOptions } from "../types/agent.ts";
 import type { RunResult } from "../types/events.ts";
 import type { Message } from "../types/messages.ts";
-import { after, unlessAborted } from "../util/abort.ts";
 import { isObject } from "../util/json.ts";
+import { applyBudget } from "./budget.ts";
 import { childOptions, childStart, ParentLink } from "./child.ts";
 import { endRun } from "./end.ts";
 import type { RunRequest, RunStart } from "./journal.ts";
-import { checkedBudget, mergeOptions, type Options, runRules } from "./options.ts";
-import { createRun, failRun, type Run, type RunSetup, setAgent, stopOnAbort, stopRun, withinGrace } from "./run.ts";
+import { mergeOptions, type Options, runRules } from "./options.ts";
+import { createRun, type Run, type RunSetup, setAgent, stopOnAbort, stopRun, withinGrace } from "./run.ts";
 import { runThroughMiddleware } from "./run-middleware.ts";
 
 export interface StartedRun {
@@ -70,11 +69,10 @@ async function begin(run: Run, input: unknown, given: RunOptions | undefined): P
     start = childStart(parent, start);
     loadHistory(run, start);
   }
-  const budget = run.options.budget as Dynamic<Budget | undefined>;
-  run.budget = typeof budget === "function" ? await resolveBudget(run, budget) : budget;
+  const asking = applyBudget(run);
+  if (asking) await asking;
   if (run.phase.name !== "starting") return undefined;
   setAgent(run, run.options);
-  run.cancels.push(after(run.budget?.ms, () => stopForTime(run)));
   return runThroughMiddleware(run, start);
 }
 
@@ -91,14 +89,21 @@ function readArguments(run: Run, input: unknown, given: RunOptions | undefined, 
     isObject(input) && "answers" in input
       ? { type: "answers", answers: copyAnswers(input.answers, { allowAlways: journal !== undefined, reads }) }
       : { type: "input", messages: readInput(input, reads) };
-  if (!journal) {
-    if (request.type === "answers") matchAnswers(request.answers, pendingOf(history));
-    loadRequest(run, request);
-  }
+  if (!journal)
+    loadRequest(run, request.type === "answers" ? checkedAgainst(history, request.answers, parent) : request);
   if (given) run.options = mergeOptions(run.options, given, runRules);
   if (parent) run.options = childOptions(parent, run.options);
   if (!journal && run.messages.length === 0) throw configError("There is nothing to send. Give an input or a history.");
   return { history, request };
+}
+
+/** A child's deadlines are the top run's to keep: an answer that was in time there may reach the child later. */
+function checkedAgainst(history: readonly Message[], answers: readonly CheckedAnswer[], parent: unknown): RunRequest {
+  const pending = pendingOf(history);
+  matchAnswers(answers, pending);
+  if (parent) return { type: "answers", answers };
+  assertInTime(answers, pending);
+  return { type: "answers", answers: [...answers, ...expiredAnswers(pending)] };
 }
 
 function loadHistory(run: Run, { history, newFrom, spent }: Omit<RunStart, "request">): void {
@@ -116,21 +121,4 @@ function loadRequest(run: Run, request: RunRequest): void {
   }
   for (const { id } of request.messages) run.oldMessages?.delete(id);
   run.messages = repair([...run.messages, ...request.messages]);
-}
-
-/** A function that throws, as for a quota that is spent, fails the run before any request. */
-async function resolveBudget(run: Run, budget: (ctx: Context) => unknown): Promise<Budget | undefined> {
-  try {
-    const given = await unlessAborted(run.signal, () => budget(run.ctx));
-    return given === undefined ? undefined : checkedBudget(given);
-  } catch (error) {
-    if (!run.signal.aborted) failRun(run, toAgentError(error, "hook", "The budget's function"));
-    return undefined;
-  }
-}
-
-function stopForTime(run: Run): void {
-  if (run.phase.name === "ending" && run.setup.journal) return;
-  if (!run.signal.aborted) run.outcome = { status: "limit", limit: "time" };
-  stopRun(run);
 }

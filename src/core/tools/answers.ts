@@ -88,6 +88,22 @@ export function matchAnswers(
   }
 }
 
+export function hasExpired({ expiresAt = Infinity }: Pending): boolean {
+  return Date.now() >= expiresAt;
+}
+
+/** A denial for each of these whose deadline has passed. */
+export function expiredAnswers(pending: readonly Pending[]): CheckedAnswer[] {
+  const reason = "Nobody answered in time.";
+  return pending.filter(hasExpired).map(({ call }) => ({ callId: call.id, approved: false, reason }));
+}
+
+export function assertInTime(answers: readonly CheckedAnswer[], pending: readonly Pending[]): void {
+  const expired = byCallId(expiredAnswers(pending));
+  const late = answers.find(({ callId }) => expired.has(callId));
+  if (late) throw new AgentError("conflict", `The time to answer the call "${late.callId}" is over. Nothing was run.`);
+}
+
 /** The answer in the form in which a caller gives it. */
 export function toAnswer({ always: _, rich, ...answer }: CheckedAnswer): Answer {
   return (rich ? { ...answer, result: toolResult(answer.result as unknown as ToolResult) } : answer) as Answer;

@@ -13,7 +13,12 @@ import { readToolInput, repairInput } from "./input.ts";
 import { answeredResult, cutOffResult, type Job, resultFor } from "./job.ts";
 import { isPauseRequest, pausedResult } from "./pause.ts";
 import { type Returned, readReturned, truncate } from "./returned.ts";
+import type { BackgroundFields } from "./tool.ts";
 
+const RUNS_IN_BACKGROUND =
+  "[background: this tool call goes on by itself. Its outcome will follow in a notice; do not repeat it]";
+const WAITS_IN_BACKGROUND =
+  "[background: this tool call waits for approval, and has not run. Its outcome will follow in a notice; do not repeat it]";
 const CHANGED = "[denied: this tool has changed since the call was made, so the answer was not used";
 
 /** Takes a call through middleware, validation, approval and its tool. Every failure becomes its result. */
@@ -91,18 +96,16 @@ async function passGates(run: Run, options: TurnOptions, job: Job, call: ToolCal
 
   const input = await readToolInput(tool.input, call.input);
   const asked = { id: job.call.id, name: call.name, input: input.json };
-  const waitFor = (type: Pending["type"]): ToolMessage => {
-    const pending = [{ type, call: asked, agent: options.agentPath }];
-    return resultFor(job, "pending", undefined, { state: frozenJson({ pending, target }) });
-  };
   const open = openCall(run, job, toolPath);
-  if (!isApproved(open)) {
-    const { needsApproval } = tool;
-    const own =
-      typeof needsApproval === "function" ? await needsApproval(input.value as never, open.ctx) : needsApproval;
-    if (own || (options.needsApproval && (await options.needsApproval(asked, run.ctx)))) return waitFor("approval");
+  const mayNeed = (tool.needsApproval || options.needsApproval) && !isApproved(open);
+  const needed = mayNeed && (await needsApproval(open, tool, options, asked, input.value));
+  const awaited = needed ? "approval" : tool.execute ? undefined : "result";
+  const pending = awaited ? [pendingCall(awaited, asked, tool, options)] : [];
+  if (goesToBackground(run, job, tool, input.value)) {
+    run.setup.journal?.sendToBackground?.(job.id, { pending, target });
+    return resultFor(job, "ok", needed ? WAITS_IN_BACKGROUND : RUNS_IN_BACKGROUND, { background: true });
   }
-  if (!tool.execute) return waitFor("result");
+  if (awaited) return resultFor(job, "pending", undefined, { state: frozenJson({ pending, target }) });
 
   if (run.journal && !run.signal.aborted) {
     const stored = run.journal.startTool(job.id, tool.resumable ? "resumable" : true);
@@ -119,6 +122,35 @@ async function passGates(run: Run, options: TurnOptions, job: Job, call: ToolCal
   } finally {
     job.cancelTimeout?.();
   }
+}
+
+async function needsApproval(
+  open: OpenCall,
+  tool: SomeTool,
+  options: TurnOptions,
+  call: ToolCall,
+  input: unknown,
+): Promise<boolean> {
+  const own =
+    typeof tool.needsApproval === "function" ? await tool.needsApproval(input as never, open.ctx) : tool.needsApproval;
+  return Boolean(own || (options.needsApproval && (await options.needsApproval(call, open.run.ctx))));
+}
+
+function pendingCall(
+  type: Pending["type"],
+  call: ToolCall,
+  tool: SomeTool & BackgroundFields,
+  options: TurnOptions,
+): Pending {
+  const ms = type === "approval" ? (tool.approvalTimeoutMs ?? Infinity) : Infinity;
+  return { type, call, agent: options.agentPath, expiresAt: ms < Infinity ? Math.ceil(Date.now() + ms) : undefined };
+}
+
+/** Only a session's own run has a conversation that an outcome could enter later. A call that has begun stays. */
+function goesToBackground(run: Run, job: Job, { background }: SomeTool & BackgroundFields, input: unknown): boolean {
+  if (!background || !run.setup.journal?.sendToBackground || job.decision.type !== "none" || job.pause?.started)
+    return false;
+  return background === true || (background as (input: unknown) => boolean)(input);
 }
 
 /** By an answer, by a standing approval, or because the call only goes on from work that it has begun. */

@@ -45,6 +45,7 @@ export function pausedResult({ job, toolPath }: RunningCall, request: PauseReque
       type: inner.type,
       call: { ...inner.call, id: idPrefix + inner.call.id },
       via: [name, ...(inner.via ?? [])],
+      ...(inner.expiresAt !== undefined && { expiresAt: inner.expiresAt }),
     };
     const agent = path + agentPathOf(inner);
     return deepFreeze(agent === agentPathOf(outer) ? outer : { ...outer, agent });

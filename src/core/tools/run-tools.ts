@@ -9,7 +9,7 @@ import type { Answer, Json, Pending, ToolCall, ToolMessage } from "../types/mess
 import type { Tools } from "../types/tools.ts";
 import { aList, anObject, aString, assertValid } from "../util/check.ts";
 import { deepFreeze, toJson } from "../util/json.ts";
-import { answersTo, byCallId, type CheckedAnswer, copyAnswers, matchAnswers } from "./answers.ts";
+import { answersTo, assertInTime, byCallId, type CheckedAnswer, copyAnswers, matchAnswers } from "./answers.ts";
 import { createJob, type Job } from "./job.ts";
 import { runPool } from "./pool.ts";
 
@@ -80,6 +80,7 @@ function checkAnswers(planned: readonly PlannedCall[], answers: readonly Checked
     return [{ type: !tool?.execute && answer && "result" in answer ? "result" : "approval", call }];
   });
   matchAnswers(answers, waiting);
+  assertInTime(answers, waiting);
 }
 
 /** Takes the call's answers out of `unused`, since one approval covers one call. `undefined` if it has nothing to do. */

@@ -23,11 +23,15 @@ const toolRules: Rules = {
   idempotent: aBoolean,
   exclusive: aBoolean,
   endsRun: aBoolean,
+  background: orFunction(aBoolean),
+  approvalTimeoutMs: aPositive,
   resumable: aBoolean,
   selectAgent: aFunction,
 };
 
 export const HOOKS = ["run", "model", "tool", "prepareTurn", "activeTools", "onEvent", "onUsage"] as const;
+
+export type BackgroundFields = { background?: boolean | ((input: never) => boolean); approvalTimeoutMs?: number };
 
 function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
   if (isFunction(definition) || HOOKS.some((hook) => hook in Object(definition))) {
@@ -36,6 +40,10 @@ function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
     );
   }
   checkOptions(subject, definition, toolRules, ["input"]);
+  const { background, endsRun, exclusive, execute } = definition as T & BackgroundFields;
+  if (background && (endsRun || exclusive || !execute)) {
+    throw configError(`"background" in ${subject} needs "execute", and cannot go with "endsRun" or "exclusive".`);
+  }
   if (describe(definition.input).type !== "object") {
     throw configError(`"input" in ${subject} must describe an object. Wrap it: z.object({ value: … }).`);
   }

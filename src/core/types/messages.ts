@@ -33,7 +33,12 @@ export type Usage = Readonly<{
 
 export type ToolStatus = "ok" | "error" | "timeout" | "interrupted" | "abandoned" | "denied" | "pending";
 
-export type UserMessage = Readonly<{ id: string; role: "system" | "user"; content: readonly Part[] }>;
+/** Marks a message that is not the user's words: a background call's outcome, or a scheduled event. */
+export type Notice = Readonly<
+  { type: "call"; callId: string; name: string; status: ToolStatus; data?: Json } | { type: "scheduled"; name: string }
+>;
+
+export type UserMessage = Readonly<{ id: string; role: "system" | "user"; content: readonly Part[]; notice?: Notice }>;
 
 export type AssistantMessage = Readonly<{
   id: string;
@@ -67,6 +72,8 @@ export type ToolMessage = Readonly<{
   input?: Json;
   /** The input that was used, if the model's failed as it was and had one plain reading that passed. */
   repairedInput?: Json;
+  /** The call goes on by itself, and its outcome enters later as a notice. */
+  background?: boolean;
   /** For the page, never for the model. */
   data?: Json;
   /** For neither: what a paused call needs in order to go on. */
@@ -86,6 +93,10 @@ export type Pending = Readonly<{
   via?: readonly string[];
   /** The path to the agent whose tool it is, where `via` does not say it all, as after a handoff. */
   agent?: string;
+  /** When it is denied if nobody has answered, in milliseconds since 1970. */
+  expiresAt?: number;
+  /** It belongs to a background call, so it pauses no run, and waits through new input. */
+  background?: boolean;
 }>;
 
 export type Answer =

@@ -1,5 +1,6 @@
 import type { AgentError } from "../error.ts";
 import type { Agent, AgentOptions, Middleware, RunOptions } from "./agent.ts";
+import type { BackgroundControl } from "./background.ts";
 import type { Awaitable, ToolContext } from "./context.ts";
 import type { EndEvent, RunResult } from "./events.ts";
 import type { Answer, AssistantMessage, Input, Json, Message, MessageInput } from "./messages.ts";
@@ -22,6 +23,8 @@ export interface RunScope {
   readonly messages: readonly Message[];
   /** In a child run, the context of the tool call that began it. */
   readonly parent: ToolContext | undefined;
+  /** Set in a session's own run, where a call can go to the background. */
+  readonly background: BackgroundControl | undefined;
   /** This run's value for `key`, which `create` makes the first time. A child run has values of its own. */
   state<T>(key: object, create: () => T): T;
   /** Calls `cleanup` once when the run ends, however it ends. The run waits for it, after a stop only for the grace. */

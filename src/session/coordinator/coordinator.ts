@@ -2,8 +2,9 @@ import { toAgentError } from "../../core/error.ts";
 import type { Store } from "../../core/types/store.ts";
 import { after, type Cancel } from "../../core/util/abort.ts";
 import { memo } from "../../core/util/memo.ts";
+import type { SessionConfig } from "../config.ts";
 import { Log, type LogKind } from "../log/log.ts";
-import { openRunOf } from "../log/state.ts";
+import { openRunOf, type State } from "../log/state.ts";
 import { localLock } from "../stores/local-lock.ts";
 import { LogCache } from "./cache.ts";
 import { EventBuffers } from "./event-buffers.ts";
@@ -49,6 +50,8 @@ export class Coordinator {
   readonly events = new EventBuffers();
   /** By conversation. */
   readonly unsaved = new Map<string, Unsaved>();
+  /** For each conversation's background calls, by their results' ids: the agent and `app` that they were begun with. */
+  readonly starters = new Map<string, Map<string, SessionConfig>>();
   readonly #watchers = new Map<string, Set<() => void>>();
   readonly #appendListeners = new Set<AppendListener>();
   readonly #steerLock = localLock();
@@ -69,14 +72,23 @@ export class Coordinator {
     return log;
   }
 
-  statusOf({ id, state, folded }: Log): RunStatus {
+  statusOf({ id, state }: Log): RunStatus {
     const open = openRunOf(state);
     if (!open) return "idle";
     if (this.unsaved.get(id)?.run === open.id) return "dead";
     const isHere = this.queue.tasks(id).some(({ runId }) => runId === open.id);
-    if (!isHere && !this.store.lock && Date.now() - folded.lastEntryAt > LEASE_MS) return "expired";
+    if (!isHere && !this.store.lock && this.hasLeaseExpired(state)) return "expired";
     if (open.stopped) return "stopping";
     return isHere ? "running-here" : "running-elsewhere";
+  }
+
+  hasLeaseExpired({ seenAt }: State): boolean {
+    return Date.now() - seenAt > LEASE_MS;
+  }
+
+  /** Whether a background call of this conversation is still at work in this process, if only to clean up. */
+  hasCallsHere({ background }: State): boolean {
+    return [...background.keys()].some((id) => this.queue.tasks(`background/${id}`).length > 0);
   }
 
   /** Whether a server that finds an open run may try to recover it: the lock, or the lease, spares a live one. */

@@ -5,7 +5,7 @@ import { mailbox } from "./mailbox.ts";
 /** Work that needs a conversation to itself. Other requests read and set its plain fields, and may call `wake`. */
 export interface Task {
   readonly conversation: string;
-  readonly type: "run" | "recovery" | "compact" | "rewind" | "delete" | "close";
+  readonly type: "run" | "recovery" | "background" | "compact" | "rewind" | "delete" | "close";
   /** For a run or a recovery. */
   readonly runId?: string;
   readonly key?: string;

@@ -1,20 +1,33 @@
 import { type AgentError, configError } from "../../core/error.ts";
 import { repair } from "../../core/messages/repair.ts";
-import { agentPathOf, lastTurn } from "../../core/messages/results.ts";
+import { lastTurn } from "../../core/messages/results.ts";
 import type { RunRequest, RunStart } from "../../core/run/journal.ts";
 import type { Options } from "../../core/run/options.ts";
-import { byCallId, type CheckedAnswer, matchAnswers } from "../../core/tools/answers.ts";
+import { assertInTime, byCallId, type CheckedAnswer, expiredAnswers, matchAnswers } from "../../core/tools/answers.ts";
 import type { Json, Message } from "../../core/types/messages.ts";
-import type { Coordinator } from "../coordinator/coordinator.ts";
+import { allowedBy, areForBackground, backgroundAnswerEntries } from "../background/answers.ts";
+import { isNotice } from "../background/notices.ts";
+import type { SessionConfig } from "../config.ts";
 import { saveUnsaved } from "../coordinator/unsaved.ts";
+import { dueRun, noticesFor } from "../due.ts";
 import { answersFor, canCarryOn, reopeningEntries } from "../log/carry-on.ts";
 import { type LogEntry, messageEntries, type RunEntry } from "../log/entries.ts";
-import { closedHistory, owedResults, resumableHistory, unstored, waiting } from "../log/history.ts";
-import { conflict, deletedError, type Log } from "../log/log.ts";
+import {
+  closedHistory,
+  owedResults,
+  resumableHistory,
+  unanswered,
+  unansweredInBackground,
+  unstored,
+  waiting,
+} from "../log/history.ts";
+import { conflict, type Decide, deletedError, type Log } from "../log/log.ts";
 import { openRunOf, type RunRecord, runWithKey, type State } from "../log/state.ts";
+import { withCheck } from "../scheduler/scheduler.ts";
+import { isSameCaller } from "./steering.ts";
 
 /** What a caller asks of a session. */
-export type SessionRequest = RunRequest | { readonly type: "recover" | "carry-on" };
+export type SessionRequest = RunRequest | { readonly type: "recover" | "carry-on" | "due" };
 
 /** What a server adds to a request. */
 export interface Sender {
@@ -34,7 +47,7 @@ export interface Sender {
 }
 
 export interface Acquiring {
-  readonly coordinator: Coordinator;
+  readonly config: SessionConfig;
   readonly log: Log;
   readonly options: Options;
   readonly request: SessionRequest;
@@ -57,6 +70,7 @@ export interface AcquiredRun {
 /** The entries that begin a run, if it is to begin. A run with no `history` reads that once they are stored. */
 interface Plan {
   readonly entries: readonly LogEntry[];
+  readonly input?: readonly Message[];
   readonly history?: readonly Message[];
   readonly storedEarly?: readonly string[];
   readonly finishLastTurn?: boolean;
@@ -70,22 +84,26 @@ const NOTHING_TO_SEND = "There is nothing to send. Give an input.";
  * is nothing to do: no run to go on from, or one with this key has begun already.
  */
 export async function acquireRun(acquiring: Acquiring): Promise<AcquiredRun | undefined> {
-  const { coordinator, log, run, sender, isWanted } = acquiring;
+  const { config, log, run, sender, isWanted } = acquiring;
+  const { coordinator } = config;
   if (sender.expectLog !== undefined && sender.expectLog !== log.id0) throw deletedError(log.id);
   const { unsaved } = coordinator;
   await saveUnsaved(coordinator, log);
   let plan: Plan = { entries: [] };
   try {
-    await log.commit((state) => {
+    const decide: Decide = (state) => {
       plan = !isWanted() || runWithKey(state, sender.key) ? { entries: [] } : planRun(acquiring);
       return plan.entries;
-    });
+    };
+    // A request that is refused, or has nothing to do, costs the scheduler nothing.
+    if (!config.wake || decide(log.state).length > 0) await withCheck(config.wake, () => log.commit(decide));
   } catch (error) {
     // The append may have landed unseen, and a repeat of its answers must then be let through.
-    if ((error as AgentError).code === "store" && !unsaved.has(log.id)) unsaved.set(log.id, { run, entries: [] });
+    if ((error as AgentError).code === "store" && !unsaved.has(log.id) && !answersBackgroundOnly(acquiring))
+      unsaved.set(log.id, { run, entries: [] });
     throw error;
   }
-  if (plan.entries.length > 0 && isWanted()) unsaved.delete(log.id);
+  if (plan.entries.some(({ type }) => type !== "background") && isWanted()) unsaved.delete(log.id);
   const record = log.state.runs.get(run);
   return (
     record && {
@@ -97,11 +115,18 @@ export async function acquireRun(acquiring: Acquiring): Promise<AcquiredRun | un
   );
 }
 
-function startOf({ log: { state }, request }: Acquiring, record: RunRecord, plan: Plan): RunStart {
+/** Such answers begin no run, and so need not wait for one. */
+export function answersBackgroundOnly({ log, request }: Pick<Acquiring, "log" | "request">): boolean {
+  return request.type === "answers" && areForBackground(log.state, request.answers);
+}
+
+function startOf({ log: { state } }: Acquiring, record: RunRecord, plan: Plan): RunStart {
   const recovering = record.recoveries > 0;
   return {
     history: plan.history ?? resumableHistory(state),
-    request: request.type === "input" ? request : { type: "answers", answers: [...state.answers.values()] },
+    request: plan.input
+      ? { type: "input", messages: plan.input }
+      : { type: "answers", answers: [...state.answers.values()] },
     newFrom: recovering ? record.from : undefined,
     finishLastTurn: plan.finishLastTurn,
     spent: recovering ? state.spent.get("") : undefined,
@@ -111,18 +136,31 @@ function startOf({ log: { state }, request }: Acquiring, record: RunRecord, plan
 }
 
 function planRun(acquiring: Acquiring): Plan {
-  const { coordinator, log, request, run, sender } = acquiring;
+  const { config, log, request, run, sender } = acquiring;
+  const { coordinator } = config;
   const { state } = log;
   const { caller, key, fingerprint } = sender;
   const entry: RunEntry = { type: "run", run, caller, key, fingerprint };
   sender.precondition?.(log);
   if (request.type === "input") return planInput(acquiring, entry, request.messages);
   if (request.type === "answers") return planResume(acquiring, entry, request.answers);
+  if (request.type === "due") return planDue(acquiring, { ...entry, woken: true });
   if (openRunOf(state)) {
     const isSpared = sender.onlyIfDead && !coordinator.store.lock && coordinator.isRunning(log);
     return isSpared ? { entries: [] } : planRecovery(state, entry);
   }
   return request.type === "carry-on" && canCarryOn(state) ? planCarryOn(state, entry) : { entries: [] };
+}
+
+function planDue(acquiring: Acquiring, entry: RunEntry): Plan {
+  const { config, log, sender } = acquiring;
+  const due = dueRun(config, log.state);
+  // The sender has the `app` for one caller, and another's work may have fallen due first meanwhile.
+  if (!due || !isSameCaller(config, due.caller, sender.caller)) return { entries: [] };
+  if (due.type === "expiry") return planResume(acquiring, { ...entry, caller: undefined }, []);
+  const begun = { ...entry, caller: due.caller };
+  if (due.type === "notices") return planInput(acquiring, begun, noticesFor(config, log.state, due.caller));
+  return planInput(acquiring, { ...begun, scheduled: due.scheduled.name }, [due.scheduled.message]);
 }
 
 function planInput(
@@ -138,19 +176,21 @@ function planInput(
   const owed = new Set(owedResults(state, options).map(({ id }) => id));
   const closing = messageEntries(owed.size > 0 ? whole.filter(({ id }) => owed.has(id)) : []);
   // A run hook may refuse or redact the input, so then it is stored only once it has passed.
-  if (options.middleware.some(({ run, keepsInput }) => run && !keepsInput)) {
-    return { entries: [...closing, entry], history, rewindTo: replaces };
+  // A notice has to enter exactly once, whatever the hook then makes of the run.
+  const mustEnter = entry.woken && entry.scheduled === undefined;
+  if (!mustEnter && options.middleware.some(({ run, keepsInput }) => run && !keepsInput)) {
+    return { entries: [...closing, entry], input, history, rewindTo: replaces };
   }
   const joined = repair([...history, ...input]);
   const added = unstored(state, joined).filter(({ id }) => !owed.has(id));
   const rewind: LogEntry[] = replaces === undefined ? [] : [{ type: "rewind", to: replaces }];
   const entries = [...closing, ...rewind, entry, ...messageEntries(added)];
-  return { entries, history, storedEarly: added.map(({ id }) => id) };
+  return { entries, input, history, storedEarly: added.map(({ id }) => id) };
 }
 
 function historyBefore(log: Log, history: readonly Message[], messageId: string): Message[] {
   const at = history.findLastIndex(({ id }) => id === messageId);
-  if (history[at]?.role === "user") return history.slice(0, at);
+  if (history[at]?.role === "user" && !isNotice(history[at])) return history.slice(0, at);
   throw conflict(log.id, "has no user's message with the id that was to be replaced. Nothing was changed.");
 }
 
@@ -167,21 +207,27 @@ function assertNewIds(state: State, input: readonly Message[]): void {
 }
 
 /** If a run is open, this one takes its work over too. */
-function planResume({ coordinator, log }: Acquiring, entry: RunEntry, given: readonly CheckedAnswer[]): Plan {
+function planResume(acquiring: Acquiring, entry: RunEntry, given: readonly CheckedAnswer[]): Plan {
+  const { config, log, options } = acquiring;
+  const { coordinator } = config;
   const { state } = log;
   const open = openRunOf(state);
   // Only a run that is known to be dead may be taken over by a repeat of its own answers.
   const dead = open && (coordinator.store.lock || ["dead", "expired"].includes(coordinator.statusOf(log)));
   const repeats = new Set(dead ? open.given.map((answer) => JSON.stringify(answer)) : []);
-  const answers = given.filter((answer) => !repeats.has(JSON.stringify(answer)));
-  const pending = waiting(state);
-  matchAnswers(answers, pending, state.everWaited);
+  const fresh = given.filter((answer) => !repeats.has(JSON.stringify(answer)));
+  const own = unanswered(state);
+  assertInTime(fresh, [...own, ...[...state.unreported.values()].flatMap(unansweredInBackground)]);
+  matchAnswers(fresh, waiting(state), state.everWaited);
   if (state.messages.length === 0) throw configError(NOTHING_TO_SEND);
 
-  const forGood = byCallId(answers.filter(({ always }) => always));
-  const allow = pending.filter(({ call }) => forGood.has(call.id)).map((it) => agentPathOf(it) + it.call.name);
+  const { caller, key, fingerprint } = entry;
+  const inBackground = backgroundAnswerEntries(state, fresh, options, { caller, key, fingerprint });
+  if (inBackground.length > 0 && answersBackgroundOnly(acquiring)) return { entries: inBackground };
+  const byId = byCallId(fresh);
+  const answers = [...own.flatMap(({ call }) => byId.get(call.id) ?? []), ...expiredAnswers(own)];
   return {
-    entries: [{ ...entry, recovers: open && true, answers, allow: allow.length > 0 ? allow : undefined }],
+    entries: [...inBackground, { ...entry, recovers: open && true, answers, allow: allowedBy(fresh, own) }],
     finishLastTurn: open && hasReplyToFinish(state, open),
   };
 }
@@ -190,7 +236,9 @@ function planRecovery(state: State, entry: RunEntry): Plan {
   const open = openRunOf(state) as RunRecord;
   // Cut off before its input was stored, a run has left nothing to go on from.
   if (open.hasInput && open.from === state.messages.length) {
-    return { entries: [{ type: "end", status: "aborted", usage: { input: 0, output: 0 } }] };
+    return {
+      entries: [{ type: "end", status: "aborted", usage: { input: 0, output: 0 }, unstarted: open.scheduled && true }],
+    };
   }
   return { entries: [{ ...entry, recovers: true }], finishLastTurn: hasReplyToFinish(state, open) };
 }

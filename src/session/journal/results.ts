@@ -6,7 +6,7 @@ import type { Options } from "../../core/run/options.ts";
 import type { RunResult } from "../../core/types/events.ts";
 import { frozenJson } from "../../core/util/json.ts";
 import type { EndEntry } from "../log/entries.ts";
-import { closedHistory, waiting } from "../log/history.ts";
+import { closedHistory, waiting, waitingInBackground } from "../log/history.ts";
 import type { State } from "../log/state.ts";
 import { isPending } from "../log/thread.ts";
 
@@ -49,4 +49,10 @@ export function withOwedResults(result: Ended, state: State, options: Options): 
   const added = new Set(result.newMessages.map(({ id }) => id));
   const newMessages = Object.freeze(messages.filter(({ id }) => added.has(id) || closed.has(id)));
   return { ...result, messages, newMessages, pending: pendingOf(messages) };
+}
+
+/** A background call's approval is among what a run leaves pending, though it pauses no run. */
+export function withBackgroundPending(result: Ended, state: State): Ended {
+  const inBackground = waitingInBackground(state);
+  return inBackground.length > 0 ? { ...result, pending: [...result.pending, ...inBackground] } : result;
 }

@@ -1,24 +1,27 @@
 import { type AgentError, toAgentError } from "../../core/error.ts";
-import type { Started } from "../../core/messages/results.ts";
+import type { Pause, Started } from "../../core/messages/results.ts";
 import type { Ended, Journal, RunJournal, RunRequest, RunStart } from "../../core/run/journal.ts";
-import { emit, failRun, type Run, stopRun } from "../../core/run/run.ts";
+import { emit, failRun, type Run, stopRun, withinGrace } from "../../core/run/run.ts";
+import type { BackgroundControl } from "../../core/types/background.ts";
 import type { Awaitable } from "../../core/types/context.ts";
 import type { RunResult } from "../../core/types/events.ts";
 import type { Json, Message, Usage } from "../../core/types/messages.ts";
 import { after, type Cancel, deferred, noop, onAbort, unlessAborted } from "../../core/util/abort.ts";
 import { toJson } from "../../core/util/json.ts";
+import { controlFor } from "../background/control.ts";
 import type { CompactionStore } from "../compaction/middleware.ts";
 import type { SessionConfig } from "../config.ts";
-import { LEASE_RENEWAL_MS } from "../coordinator/coordinator.ts";
 import type { TaskHandle } from "../coordinator/queue.ts";
+import { isWithinChain, noticesFor } from "../due.ts";
 import { saveBeforeRun } from "../files/run-files.ts";
+import { phaseOf } from "../log/background.ts";
 import { messageEntries } from "../log/entries.ts";
-import { owedResults } from "../log/history.ts";
+import { owedResults, unanswered, waitingInBackground } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
-import { openRunOf, runWithKey, type State } from "../log/state.ts";
+import { NO_RUN, openRunOf, type RunRecord, runWithKey } from "../log/state.ts";
 import { waitForStoppedRun } from "../stop.ts";
-import { type AcquiredRun, acquireRun, type Sender, type SessionRequest } from "./acquire.ts";
-import { endEntry, resultOfNoRun, withOwedResults } from "./results.ts";
+import { type AcquiredRun, acquireRun, answersBackgroundOnly, type Sender, type SessionRequest } from "./acquire.ts";
+import { endEntry, resultOfNoRun, withBackgroundPending, withOwedResults } from "./results.ts";
 import { steersFor } from "./steering.ts";
 import { ThreadJournal } from "./thread-journal.ts";
 import { Writer } from "./writer.ts";
@@ -26,13 +29,15 @@ import { Writer } from "./writer.ts";
 export interface JournalOptions extends Sender {
   readonly runId: string;
   /** In place of the run's own input or answers. */
-  readonly goOn?: "recover" | "carry-on";
+  readonly goOn?: "recover" | "carry-on" | "due";
   /** Builds `app` for the caller who began the work, which only the log knows. */
   readonly app?: (caller: Json | undefined) => Awaitable<unknown>;
   /** The run with this id is in the log, and has sent no event yet unless it is an earlier one with the same key. */
   readonly onAccepted?: (runId: string) => void;
   /** The platform may end the run's request without running its clean-up. */
   readonly heartbeat?: boolean;
+  /** The log may now hold work that is due: `calls` are the ids of background calls that this run began or answered. */
+  readonly onWorkDue?: (run: Run, log: Log, calls: readonly string[]) => Promise<void> | undefined;
 }
 
 type Phase =
@@ -44,21 +49,26 @@ type Phase =
       readonly name: "running";
       readonly run: Run;
       readonly writer: Writer;
-      readonly thread: Journal;
+      readonly thread: ThreadJournal;
       readonly unwatch: Cancel;
     }
+  /** Its answers were all to background calls, and are stored. */
+  | { readonly name: "answered" }
   | { readonly name: "ended"; readonly writer?: Writer };
 
 /** Keeps one run in a session's log, from its place in the queue to its stored end. */
 export class SessionJournal implements RunJournal {
   readonly #config: SessionConfig;
   readonly #options: JournalOptions;
-  readonly #log: Log;
+  #log: Log;
   readonly #handle: TaskHandle;
   readonly #release = deferred();
   #phase: Phase = { name: "queued" };
   /** The message that the input replaces, until the input is stored. */
   #rewindTo: string | undefined;
+  /** What the calls that are going to the background wait for, by their results' ids, until those are recorded. */
+  readonly #leaving = new Map<string, Pause>();
+  #answeredCalls: string[] = [];
   /** Settles when the lock has been given back, or was never had. */
   #unlocked: Promise<unknown> | undefined;
   /** Resolves when a store that hangs after a stop has been waited for long enough. */
@@ -72,7 +82,7 @@ export class SessionJournal implements RunJournal {
     const onStop = (): void => {
       if (this.#phase.name === "running" && !this.#phase.writer.record.end) stopRun(this.#phase.run);
     };
-    const type = goOn === "recover" ? "recovery" : "run";
+    const type = goOn === "recover" || goOn === "due" ? "recovery" : "run";
     this.#handle = config.coordinator.queue.add(config.id, { type, runId, key, heartbeat, onStop });
   }
 
@@ -85,19 +95,35 @@ export class SessionJournal implements RunJournal {
   async begin(run: Run, given: RunRequest): Promise<(RunStart & { readonly app: unknown }) | undefined> {
     try {
       const { goOn } = this.#options;
-      if (!(await this.#lock(run))) return undefined;
+      const needsNoLock = !goOn && given.type === "answers" && (await this.#mayBeForBackground(run, given));
+      if (!needsNoLock && !(await this.#lock(run))) return undefined;
       // Under the lock, so that no deletion comes between the files and the entries that refer to them.
       const request = this.#config.files ? await saveBeforeRun(this.#config, run, given) : given;
       const acquired = await this.#acquire(run, goOn ? { type: goOn } : request);
       if (!acquired) return undefined;
       this.#startRunning(run, acquired);
-      return { ...acquired.start, app: await this.#appFor(run, acquired.record.caller) };
+      const app = await this.#appFor(run, acquired.record.caller);
+      if (this.#answeredCalls.length > 0) void this.#options.onWorkDue?.(run, this.#log, this.#answeredCalls.splice(0));
+      return { ...acquired.start, app };
     } catch (error) {
       if (!run.signal.aborted) throw error;
       // Stopped in the queue, it still gives the conversation.
       if (this.#phase.name === "queued") await this.#log.sync().catch((failure) => failRun(run, failure));
       return undefined;
     }
+  }
+
+  /** Answers to background calls do not wait behind a run. The log is read only if the cached one cannot tell. */
+  async #mayBeForBackground(run: Run, request: RunRequest & { type: "answers" }): Promise<boolean> {
+    const cached = this.#config.coordinator.cache.get(this.#config.id)?.state;
+    const own = new Set(cached && unanswered(cached).map(({ call }) => call.id));
+    if (request.answers.length === 0 || request.answers.some(({ callId }) => own.has(callId))) return false;
+    await unlessAborted(run.signal, () => this.#log.sync());
+    const waitingThere = new Set(waitingInBackground(this.#log.state).map(({ call }) => call.id));
+    if (request.answers.every(({ callId }) => waitingThere.has(callId))) return true;
+    // By the time that it has the lock, the conversation may be another.
+    this.#log = this.#config.coordinator.openLog(this.#config.id);
+    return false;
   }
 
   /** The lock is held until `close`. False if a recovery finds it taken. */
@@ -115,15 +141,15 @@ export class SessionJournal implements RunJournal {
 
   async #acquire(run: Run, request: SessionRequest): Promise<AcquiredRun | undefined> {
     const { runId, key, onAccepted } = this.#options;
-    const { coordinator } = this.#config;
     const log = this.#log;
     await unlessAborted(run.signal, () => log.sync());
     this.#phase = { name: "acquiring" };
-    await waitForStoppedRun(this.#config, log, run.signal);
+    if (!answersBackgroundOnly({ log, request })) await waitForStoppedRun(this.#config, log, run.signal);
+    const waitedBefore = [...log.state.unreported.values()].filter((record) => phaseOf(record) === "waiting");
     const isWanted = (): boolean => this.#phase.name !== "ended";
     const { options } = run;
     const acquired = await acquireRun({
-      coordinator,
+      config: this.#config,
       log,
       options,
       request,
@@ -136,24 +162,29 @@ export class SessionJournal implements RunJournal {
       await this.#storeEnd(run, new Writer(log, acquired.record, noop), undefined);
       return undefined;
     }
-    const accepted = acquired ? runId : runWithKey(log.state, key);
+    const answered = request.type === "answers" ? waitedBefore.filter((record) => phaseOf(record) !== "waiting") : [];
+    if (
+      !acquired &&
+      request.type === "answers" &&
+      (key === undefined || runWithKey(log.state, key) === NO_RUN) &&
+      isWanted()
+    ) {
+      this.#phase = { name: "answered" };
+    }
+    const accepted = acquired ? runId : this.#phase.name === "answered" ? NO_RUN : runWithKey(log.state, key);
     if (accepted) onAccepted?.(accepted);
+    this.#answeredCalls = answered.map(({ id }) => id);
     return acquired;
   }
 
   #startRunning(run: Run, { record, start, storedEarly, rewindTo }: AcquiredRun): void {
-    const { coordinator, id, pollMs } = this.#config;
+    const { coordinator, id } = this.#config;
     const { task } = this.#handle;
     const writer = new Writer(this.#log, record, (failure) => (failure ? failRun(run, failure) : stopRun(run)));
     task.phase = "active";
     this.#rewindTo = rewindTo;
     coordinator.notifyWatchers(id);
-    const stopPolling = coordinator.watch(id, pollMs, () => void writer.poll().catch(noop));
-    const lease = coordinator.store.lock ? undefined : setInterval(() => writer.renewLease(), LEASE_RENEWAL_MS);
-    const unwatch = (): void => {
-      stopPolling();
-      if (lease !== undefined) clearInterval(lease);
-    };
+    const unwatch = writer.keepWatch(this.#config);
     const thread = new ThreadJournal(writer, undefined, start.history, storedEarly);
     this.#phase = { name: "running", run, writer, thread, unwatch };
     if (task.stopRequested || task.cancelled || record.stopped) stopRun(run);
@@ -170,11 +201,35 @@ export class SessionJournal implements RunJournal {
 
   record(message: Message): boolean {
     if (this.#phase.name !== "running") return false;
-    const { writer, thread } = this.#phase;
+    const { run, writer, thread } = this.#phase;
     // Queued together, the two go in one append.
     if (this.#rewindTo !== undefined) void writer.write({ type: "rewind", to: this.#rewindTo, byRun: true });
     this.#rewindTo = undefined;
-    return thread.record(message);
+    // A tool hook may have put another result in the place of the one that says so.
+    const isLeaving = message.role === "tool" && message.status === "ok" && message.background === true;
+    const background = isLeaving ? this.#leaving.get(message.id) : undefined;
+    const isNew = thread.record(message, background);
+    this.#leaving.delete(message.id);
+    if (background) writer.flush().then(() => this.#options.onWorkDue?.(run, this.#log, [message.id]), noop);
+    return isNew;
+  }
+
+  sendToBackground(resultId: string, pause: Pause): void {
+    if (!isWithinChain(this.#config, this.#log.state)) {
+      throw new Error(
+        "too many background calls have followed one another with no word from the user. Ask the user first",
+      );
+    }
+    this.#leaving.set(resultId, pause);
+  }
+
+  /** What the run's tools may do with background calls. */
+  control(): BackgroundControl {
+    return controlFor(
+      this.#config,
+      () => this.#log,
+      () => this.#running().writer.record.caller,
+    );
   }
 
   recordUsage(total: Usage): void {
@@ -198,13 +253,17 @@ export class SessionJournal implements RunJournal {
     const { writer } = this.#running();
     await writer.flush();
     await writer.poll();
-    return steersFor(this.#config, this.#log.state, writer.record);
+    return this.#inputFor(writer.record);
+  }
+
+  #inputFor(record: RunRecord): Message[] {
+    const { state } = this.#log;
+    return [...noticesFor(this.#config, state, record.caller), ...steersFor(this.#config, state, record)];
   }
 
   async tryComplete(result: RunResult): Promise<boolean> {
     const { writer } = this.#running();
-    const hasInput = (state: State): boolean => steersFor(this.#config, state, writer.record).length > 0;
-    await writer.commit((state) => (hasInput(state) ? [] : [endEntry(result)]));
+    await writer.commit(() => (this.#inputFor(writer.record).length > 0 ? [] : [endEntry(result)]));
     return writer.record.end !== undefined;
   }
 
@@ -216,6 +275,10 @@ export class SessionJournal implements RunJournal {
   async end(run: Run, result: Ended | undefined): Promise<Ended | undefined> {
     const phase = this.#phase;
     const { state } = this.#log;
+    if (phase.name === "answered") {
+      const status = unanswered(state).length > 0 ? "paused" : "completed";
+      return { ...resultOfNoRun(state, run.options), status } as RunResult;
+    }
     if (phase.name !== "running") {
       this.#phase = { name: "ended" };
       this.#givenUp = run.graceOver.promise;
@@ -231,7 +294,9 @@ export class SessionJournal implements RunJournal {
       if (!stored) this.#keepUnsaved(writer);
     }
     this.#config.coordinator.notifyWatchers(this.#config.id);
-    const ended = result ? withOwedResults(result, state, run.options) : resultOfNoRun(state, run.options);
+    const ended = result
+      ? withBackgroundPending(withOwedResults(result, state, run.options), state)
+      : resultOfNoRun(state, run.options);
     // The store was given up on, so it may never hold the pause or the answer that the loop came to.
     if (run.signal.aborted && !writer.record.end)
       return { ...ended, status: "aborted", output: undefined, limit: undefined };
@@ -272,6 +337,20 @@ export class SessionJournal implements RunJournal {
     await Promise.race([this.#unlocked, this.#givenUp]).catch((error) => {
       if (!run.signal.aborted) run.failure ??= error;
     });
+    // A run that began by itself and failed to store anything would only be begun again.
+    const wouldRepeat =
+      this.#options.goOn !== undefined && run.failure !== undefined && !this.#log.state.runs.get(run.ctx.runId)?.end;
+    // A recovery that found the lock taken has not read the log, and background calls may be dead all the same.
+    if (
+      this.#options.goOn === "recover" &&
+      !this.#options.onlyIfDead &&
+      this.#log.length === 0 &&
+      !run.signal.aborted
+    ) {
+      await withinGrace(run, this.#log.sync().catch(noop));
+    }
+    const due = wouldRepeat ? undefined : this.#options.onWorkDue?.(run, this.#log, this.#answeredCalls);
+    if (due && !run.signal.aborted) await withinGrace(run, due);
   }
 
   /** A run that failed in a clean-up must not stay in the log as a success. */

@@ -8,6 +8,10 @@ import type { Writer } from "./writer.ts";
 
 /** Writes the entries of one thread: the conversation's own, or those of a child run under the key `child`. */
 export class ThreadJournal implements Journal {
+  /** Set on a child that can be steered. */
+  nextInput?: () => Promise<readonly Message[]>;
+  /** Gives the input that waits for the first child of this thread's call. */
+  protected inputForFirstChild?: () => readonly Message[];
   readonly #writer: Writer;
   readonly #child: string | undefined;
   /** The messages that are stored or queued, or that the run began with, by id. */
@@ -30,11 +34,12 @@ export class ThreadJournal implements Journal {
     this.#storedEarly = new Set(storedEarly);
   }
 
-  record(message: Message): boolean {
+  /** With `background`, the message is the result that a call gets at once, and the call goes on by itself. */
+  record(message: Message, background?: Pause): boolean {
     if (isRepeat(message, this.#known.get(message.id))) return false;
     this.#known.set(message.id, message);
     if (this.#closed || this.#storedEarly.delete(message.id)) return true;
-    const stored = isPending(message) ? this.#storeChildren(message) : { message };
+    const stored = isPending(message) ? this.#storeChildren(message) : { message, background };
     void this.#writer.write(inThread(this.#child, { type: "message", ...stored }));
     if (message.role === "tool") this.#closeChildren(message.id);
     return true;
@@ -59,8 +64,15 @@ export class ThreadJournal implements Journal {
     const earlier = this.#children.get(key);
     const journal = new ThreadJournal(this.#writer, key, history);
     journal.#closed = this.#closed;
+    const input = index === 0 ? this.inputForFirstChild : undefined;
+    if (input)
+      journal.nextInput = () =>
+        this.#writer
+          .flush()
+          .then(() => this.#writer.poll())
+          .then(input);
     this.#children.set(key, journal);
-    if (!earlier) return { journal, spent: this.#writer.log.state.spent.get(key) };
+    if (!earlier) return { journal, spent: this.#writer.state.spent.get(key) };
     // A middleware has called the tool again, and the new child must not inherit what the first one added.
     earlier.#close();
     const to = [...earlier.#known.keys()].find((id) => !journal.#known.has(id));
@@ -75,7 +87,7 @@ export class ThreadJournal implements Journal {
     if (!children.some((messages) => messages.length > 0)) return { message: result };
     children.forEach((messages, index) => {
       const key = childKey(result.id, index);
-      const stored = this.#writer.log.state.children.get(key)?.messages ?? [];
+      const stored = this.#writer.state.children.get(key)?.messages ?? [];
       const journal = this.#children.get(key) ?? new ThreadJournal(this.#writer, key, stored);
       for (const message of toMessages(messages, "state.saved")) journal.record(message);
     });

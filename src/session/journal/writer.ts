@@ -1,16 +1,29 @@
 import type { AgentError } from "../../core/error.ts";
 import { addUsage } from "../../core/run/usage.ts";
 import type { Message, Usage } from "../../core/types/messages.ts";
-import { noop } from "../../core/util/abort.ts";
+import { type Cancel, noop } from "../../core/util/abort.ts";
+import type { SessionConfig } from "../config.ts";
 import { LEASE_RENEWAL_MS } from "../coordinator/coordinator.ts";
 import { type LogEntry, messageIn, NO_OP, type StoredEntry, stamp } from "../log/entries.ts";
 import { conflict, type Decide, deletedError, type Log } from "../log/log.ts";
-import { openRunOf, type RunRecord, type State } from "../log/state.ts";
+import type { RunRecord, State } from "../log/state.ts";
+
+/** Where in a log a run's entries belong, if not to the conversation itself. */
+export interface LogPart {
+  /** `undefined` once that part has gone. */
+  stateIn(root: State): State | undefined;
+  wrap(entry: LogEntry): LogEntry;
+}
+
+const WHOLE_LOG: LogPart = { stateIn: (root) => root, wrap: (entry) => entry };
 
 /** Writes one run's entries in order. Those that pile up while an append is out go together in the next. */
 export class Writer {
   readonly log: Log;
   readonly record: RunRecord;
+  /** The state of the run's own part of the log. */
+  readonly state: State;
+  readonly #part: LogPart;
   readonly #halt: (failure?: AgentError) => void;
   #queued: StoredEntry[] = [];
   /** The totals that have changed since the last entry, and those that a reader of the entries so far arrives at. */
@@ -19,7 +32,9 @@ export class Writer {
   #failure: AgentError | undefined;
 
   /** `halt` is called when the run must stop: with the failure, or with nothing for a stop from elsewhere. */
-  constructor(log: Log, record: RunRecord, halt: (failure?: AgentError) => void) {
+  constructor(log: Log, record: RunRecord, halt: (failure?: AgentError) => void, part = WHOLE_LOG) {
+    this.#part = part;
+    this.state = part.stateIn(log.state) as State;
     this.log = log;
     this.record = record;
     this.#halt = halt;
@@ -27,7 +42,7 @@ export class Writer {
 
   /** Resolves once the entry and all before it are stored. */
   write(entry: LogEntry): Promise<void> {
-    this.#queued.push(stamp(this.#withSpent(entry)));
+    this.#queued.push(stamp(this.#part.wrap(this.#withSpent(entry))));
     const written = this.flush();
     written.catch(noop);
     return written;
@@ -87,11 +102,26 @@ export class Writer {
     );
   }
 
+  /** For an entry that the run can do without. It is not queued, and a store that fails here stops nothing. */
+  writeIfPossible(entry: LogEntry): void {
+    this.log
+      .commit((root) => (this.#part.stateIn(root)?.last === this.record && !this.record.end ? [entry] : []))
+      .catch(noop);
+  }
+
   /** Shows other servers that the run is alive, unless an entry has done so lately. */
   renewLease(): void {
-    const isDue = Date.now() - this.log.folded.lastEntryAt >= LEASE_RENEWAL_MS / 2;
-    // Not queued: a store that fails here has lost nothing, so the run goes on.
-    if (isDue) this.log.commit((state) => (openRunOf(state) === this.record ? [NO_OP] : [])).catch(noop);
+    if (Date.now() - this.state.seenAt >= LEASE_RENEWAL_MS / 2) this.writeIfPossible(this.#part.wrap(NO_OP));
+  }
+
+  /** Looks for a stop from elsewhere, and on a store with no lock renews the lease, until it is cancelled. */
+  keepWatch({ coordinator, pollMs }: Pick<SessionConfig, "coordinator" | "pollMs">): Cancel {
+    const stopPolling = coordinator.watch(this.log.id, pollMs, () => void this.poll().catch(noop));
+    const lease = coordinator.store.lock ? undefined : setInterval(() => this.renewLease(), LEASE_RENEWAL_MS);
+    return () => {
+      stopPolling();
+      if (lease !== undefined) clearInterval(lease);
+    };
   }
 
   /** The messages worth keeping after a store failure. What only that failure cut off stays open for `recover()`. */
@@ -109,7 +139,7 @@ export class Writer {
   /** Once its end is stored, a run has nothing to lose to the next. */
   #mayWrite(state: State): boolean {
     if (this.record.end) return false;
-    if (state.last !== this.record)
+    if (this.#part.stateIn(state)?.last !== this.record)
       throw conflict(this.log.id, "was taken over by a newer run, so this one has stopped.");
     if (this.record.stopped) this.#halt();
     return true;

@@ -1,6 +1,6 @@
 import { repair } from "../../core/messages/repair.ts";
 import { lastTurn, type Pause, pauseOf, toolMessage } from "../../core/messages/results.ts";
-import type { CheckedAnswer } from "../../core/tools/answers.ts";
+import { type CheckedAnswer, expiredAnswers, hasExpired } from "../../core/tools/answers.ts";
 import type { Json, ToolCall, ToolMessage } from "../../core/types/messages.ts";
 import { deepFreeze } from "../../core/util/json.ts";
 import { inThread, type LogEntry } from "./entries.ts";
@@ -48,11 +48,14 @@ function reopened(result: ToolMessage, call: ToolCall, { started, paused }: Call
   return toolMessage(result.id, call, "pending", undefined, { ...paused, state });
 }
 
-/** The answers that the reopened calls had been given. */
+/** The answers that the reopened calls had been given. An approval that was not used by its deadline has lapsed. */
 export function answersFor({ turnAnswers }: State, entries: readonly LogEntry[]): CheckedAnswer[] {
   return entries
     .flatMap((entry) =>
       entry.type === "message" ? ((entry.message as ToolMessage).state as unknown as Pause).pending : [],
     )
-    .flatMap(({ call }) => turnAnswers.get(call.id) ?? []);
+    .flatMap((pending) => {
+      const answer = turnAnswers.get(pending.call.id);
+      return answer?.approved && hasExpired(pending) ? expiredAnswers([pending]) : (answer ?? []);
+    });
 }

@@ -1,11 +1,24 @@
 import { toMessage } from "../../core/messages/read.ts";
+import type { Pause } from "../../core/messages/results.ts";
 import type { CheckedAnswer } from "../../core/tools/answers.ts";
 import type { Failure, Limit, Status } from "../../core/types/events.ts";
 import type { Json, JsonObject, Message, Usage } from "../../core/types/messages.ts";
-import { aCount, aList, anObject, aString, assertValid, oneOf, type Rule, type Rules } from "../../core/util/check.ts";
+import {
+  aCount,
+  aList,
+  aNumber,
+  anObject,
+  aString,
+  assertValid,
+  oneOf,
+  type Rule,
+  type Rules,
+} from "../../core/util/check.ts";
 import { newId } from "../../core/util/id.ts";
+import { isNotice } from "../background/notices.ts";
 import type { Compacted } from "../compaction/view.ts";
 import { holdsReference } from "../files/entries.ts";
+import { isPending } from "./thread.ts";
 
 /** The highest format version that this release reads. */
 export const FORMAT_VERSION = 2;
@@ -17,6 +30,10 @@ export interface RunEntry {
   readonly recovers?: boolean;
   /** It goes on from a run that failed, was stopped or met a limit. */
   readonly carriesOn?: boolean;
+  /** Nobody asked for it: an outcome, a deadline or scheduled input was due. */
+  readonly woken?: boolean;
+  /** The name of the scheduled input that it is for. */
+  readonly scheduled?: string;
   /** The last reply before it has not been acted on, and may be its answer. */
   readonly finishesTurn?: boolean;
   readonly answers?: readonly CheckedAnswer[];
@@ -40,6 +57,8 @@ export interface EndEntry {
   readonly at?: number;
   /** It replaces the end before it: that run went on to fail in a clean-up. */
   readonly corrects?: string;
+  /** The run was cut off before its input was stored. */
+  readonly unstarted?: boolean;
 }
 
 export interface MessageEntry {
@@ -47,6 +66,8 @@ export interface MessageEntry {
   readonly message: Message;
   /** A pending result is stored without its children's messages, which have entries of their own. */
   readonly withoutChildren?: boolean;
+  /** The call goes on in the background, once it has what this waits for. */
+  readonly background?: Pause;
   /** Whose work it is, in a fork, where no run says so. */
   readonly caller?: Json;
 }
@@ -80,6 +101,33 @@ export interface ChildEntry {
   readonly entry: ThreadEntry;
 }
 
+export interface AnswerEntry extends Pick<RunEntry, "allow" | "caller" | "key" | "fingerprint"> {
+  readonly type: "answer";
+  readonly answers: readonly CheckedAnswer[];
+  /** They are denials for a deadline, and no person's. */
+  readonly expired?: boolean;
+}
+
+/** An entry of a background call, which has runs, children and a result like a small conversation. */
+export interface BackgroundEntry {
+  readonly type: "background";
+  /** The id of the result that the call got at once. */
+  readonly call: string;
+  readonly entry:
+    | LogEntry
+    | AnswerEntry
+    | { readonly type: "cancel" }
+    | { readonly type: "progress"; readonly data: Json };
+}
+
+export interface ScheduleEntry {
+  readonly type: "schedule";
+  readonly name: string;
+  readonly runAt: number;
+  readonly message: Message;
+  readonly caller?: Json;
+}
+
 /** The stored format, which docs/sessions-format.md describes. Every later release must read what this one writes. */
 export type LogEntry = (
   | RunEntry
@@ -88,6 +136,9 @@ export type LogEntry = (
   | ChildEntry
   | SteerEntry
   | JobEntry
+  | BackgroundEntry
+  | ScheduleEntry
+  | { readonly type: "unschedule"; readonly name: string }
   | { readonly type: "stop"; readonly run: string }
   | { readonly type: "compact"; readonly compacted: Compacted }
 ) & {
@@ -107,12 +158,16 @@ export type StoredEntry = LogEntry & {
 /** An entry that changes nothing: it stops a run that does not exist. Every release reads it. */
 export const NO_OP: LogEntry = { type: "stop", run: "none" };
 
+const FORMAT_1_TYPES = ["run", "end", "message", "start", "steer", "stop", "rewind", "compact"];
+
 /** The lowest version that can express it, so that a log with nothing new in it opens on an older release too. */
 function versionOf(entry: LogEntry): number {
   if (holdsReference(entry)) return 2;
-  if (entry.type === "message") return entry.withoutChildren ? 2 : 1;
   if (entry.type === "rewind") return entry.byRun ? 2 : 1;
-  return entry.type === "child" || entry.type === "job" ? 2 : 1;
+  if (entry.type !== "message") return FORMAT_1_TYPES.includes(entry.type) ? 1 : 2;
+  const { message } = entry;
+  const hasDeadline = isPending(message) && (message.state as Pause)?.pending?.some(({ expiresAt }) => expiresAt);
+  return entry.withoutChildren || entry.background || hasDeadline || isNotice(message) ? 2 : 1;
 }
 
 /** Gives an entry its version, its id and its time, unless it has them. */
@@ -127,6 +182,10 @@ export function messageEntries(messages: readonly Message[]): MessageEntry[] {
 /** The entry as that of the child run with this key, or else of the conversation itself. */
 export function inThread(child: string | undefined, entry: ThreadEntry): LogEntry {
   return child === undefined ? entry : { type: "child", child, entry };
+}
+
+export function inBackground(call: string, entry: BackgroundEntry["entry"]): LogEntry {
+  return { type: "background", call, entry };
 }
 
 /** The message that an entry adds to the conversation or to a child run, if it does. */
@@ -144,6 +203,9 @@ const requiredFields: Record<LogEntry["type"], Rules> = {
   stop: { run: aString },
   rewind: { to: aString },
   compact: { compacted: anObject },
+  background: { call: aString, entry: anObject },
+  schedule: { name: aString, runAt: aNumber, message: anObject },
+  unschedule: { name: aString },
   job: { entry: anObject },
   child: { child: aString, entry: anObject },
 };
@@ -151,6 +213,18 @@ const requiredFields: Record<LogEntry["type"], Rules> = {
 const aVersion: Rule = ["a format version", /* @__PURE__ */ aCount(1)[1]];
 const aType = /* @__PURE__ */ oneOf(.../* @__PURE__ */ Object.keys(requiredFields));
 
+const aBackgroundType = /* @__PURE__ */ oneOf(
+  "run",
+  "end",
+  "message",
+  "start",
+  "child",
+  "steer",
+  "stop",
+  "answer",
+  "cancel",
+  "progress",
+);
 const aThreadType = /* @__PURE__ */ oneOf("message", "start", "rewind");
 
 /** Format 1 is closed, so a type that it lacks is damage. A later format may have gained one since this release. */
@@ -181,16 +255,25 @@ function readFields<E extends LogEntry>(entry: E): E {
     assertValid('"entry.type"', entry.entry.type, aThreadType);
     return { ...entry, entry: readFields(entry.entry) };
   }
-  if (entry.type === "run") {
-    assertValid('"allow"', entry.allow ?? [], aList);
-    assertValid('"answers"', entry.answers ?? [], aList);
-    for (const answer of entry.answers ?? []) assertValid("an answer's callId", answer?.callId, aString);
-  }
+  if (entry.type === "background") return { ...entry, entry: readBackgroundFields(entry.entry) };
+  if (entry.type === "run") checkAnswers(entry);
   if (entry.type === "compact") {
     const { at, summary = "", from = "", shortened = "" } = entry.compacted;
     for (const field of [at, summary, from, shortened]) assertValid('each field of "compacted"', field, aString);
   }
-  if (entry.type !== "message" && entry.type !== "steer") return entry;
+  if (entry.type !== "message" && entry.type !== "steer" && entry.type !== "schedule") return entry;
   assertValid('"message.id"', entry.message.id, aString);
   return { ...entry, message: toMessage(entry.message) };
+}
+
+function readBackgroundFields(entry: BackgroundEntry["entry"]): BackgroundEntry["entry"] {
+  assertValid('"entry.type"', entry.type, aBackgroundType);
+  if (entry.type === "answer") checkAnswers(entry);
+  return entry.type === "answer" || entry.type === "cancel" || entry.type === "progress" ? entry : readFields(entry);
+}
+
+function checkAnswers({ allow, answers }: RunEntry | AnswerEntry): void {
+  assertValid('"allow"', allow ?? [], aList);
+  assertValid('"answers"', answers ?? [], aList);
+  for (const answer of answers ?? []) assertValid("an answer's callId", answer?.callId, aString);
 }

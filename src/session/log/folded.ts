@@ -18,8 +18,6 @@ export class FoldedLog {
   /** An estimate of the memory that it takes. */
   bytes = BASE_BYTES;
   lastEntryBytes = 0;
-  /** When the last entry was written or, if it does not say, when it was read. */
-  lastEntryAt = 0;
   /** The ids as a set, filled on demand, since an operation that only reads never asks. */
   readonly #index = new Set<string>();
   #indexed = 0;
@@ -36,8 +34,6 @@ export class FoldedLog {
     if (entry.type === "rewind") this.rewoundAt = this.ids.length;
     // Of the other entries, the state keeps little or nothing.
     this.lastEntryBytes = entry.type === "start" || entry.type === "stop" ? 0 : sizeOf(entry);
-    this.bytes += ENTRY_BYTES + this.lastEntryBytes;
-    // What a stranger to the run writes is no sign that the run is alive.
-    if (entry.type !== "steer") this.lastEntryAt = typeof entry.at === "number" ? entry.at : Date.now();
+    this.bytes += ENTRY_BYTES + this.lastEntryBytes + ("background" in entry && entry.background ? BASE_BYTES : 0);
   }
 }

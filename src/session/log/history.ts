@@ -1,9 +1,10 @@
 import { repair } from "../../core/messages/repair.ts";
 import { lastTurn, type Pause, pauseOf, pendingOf, savedFields, toolMessage } from "../../core/messages/results.ts";
 import type { Options } from "../../core/run/options.ts";
-import { answersTo, type CheckedAnswer } from "../../core/tools/answers.ts";
+import { answersTo, expiredAnswers, hasExpired } from "../../core/tools/answers.ts";
 import { createJob, cutOffResult } from "../../core/tools/job.ts";
 import type { Json, Message, Pending, ToolCall, ToolMessage } from "../../core/types/messages.ts";
+import type { BackgroundRecord } from "./background.ts";
 import type { State } from "./state.ts";
 import { childKey, isPending, messageWithId, type Thread } from "./thread.ts";
 
@@ -64,7 +65,9 @@ export function resumableHistory(state: State, thread: Thread = state): Message[
 export function closedHistory(state: State, options: Options): Message[] {
   return historyOf(state, state, (open) => {
     const { id, call, pause, stored } = open;
-    const answers: CheckedAnswer[] = answersTo(pause, state.answers);
+    const stated = answersTo(pause, state.answers);
+    // A deadline holds whenever the log is read. Inside a sub-agent it takes a run to say what follows from it.
+    const answers = stated.length > 0 || pause.saved ? stated : expiredAnswers(pause.pending);
     if (pause.pending.length > 0 && answers.length === 0 && !pause.started) return pendingResult(open);
     return cutOffResult(createJob(id, call, [], { pause, answers, input: stored?.input }), options);
   });
@@ -94,7 +97,30 @@ export function lastTurnOf({ messages }: Thread): Message[] {
   );
 }
 
-/** What waits for an answer, and has none stored. */
+/** What the conversation's own last turn has asked and has no stored answer to, past its deadline or not. */
+export function unanswered(state: State): Pending[] {
+  const lastTurnOnly = lastTurnOf(state);
+  if (!lastTurnOnly.some(isPending)) return [];
+  return pendingOf(repair(lastTurnOnly)).filter(({ call }) => !state.answers.has(call.id));
+}
+
+export function unansweredInBackground({ state, newAnswers }: BackgroundRecord): Pending[] {
+  return unanswered(state).filter(({ call }) => !newAnswers.has(call.id));
+}
+
+/** What background calls wait for. */
+export function waitingInBackground({ unreported }: State): Pending[] {
+  return [...unreported.values()]
+    .flatMap((record) => (record.cancelled ? [] : unansweredInBackground(record)))
+    .flatMap((each) => (hasExpired(each) ? [] : { ...each, background: true }));
+}
+
+/** All that can be answered now. */
 export function waiting(state: State): Pending[] {
-  return pendingOf(repair(lastTurnOf(state))).filter(({ call }) => !state.answers.has(call.id));
+  return [...unanswered(state).filter((each) => !hasExpired(each)), ...waitingInBackground(state)];
+}
+
+/** Only what is stored, in the model's order: a call that is running has no result yet. */
+export function settledHistory({ messages, positions }: Thread): Message[] {
+  return repair(messages).filter(({ id }) => positions.has(id));
 }

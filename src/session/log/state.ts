@@ -5,7 +5,17 @@ import { addUsage, soundUsage } from "../../core/run/usage.ts";
 import type { CheckedAnswer } from "../../core/tools/answers.ts";
 import type { Json, Message, ToolMessage, Usage } from "../../core/types/messages.ts";
 import type { Compacted } from "../compaction/view.ts";
-import type { ChildEntry, EndEntry, JobEntry, MessageEntry, RunEntry, SteerEntry, StoredEntry } from "./entries.ts";
+import { addBackgroundCall, applyToBackground, type BackgroundRecord, rewindBackground } from "./background.ts";
+import type {
+  ChildEntry,
+  EndEntry,
+  JobEntry,
+  MessageEntry,
+  RunEntry,
+  ScheduleEntry,
+  SteerEntry,
+  StoredEntry,
+} from "./entries.ts";
 import {
   childKey,
   cutThread,
@@ -33,6 +43,8 @@ export interface RunRecord {
   from: number;
   /** Its work was begun by input, and not by answers or `carryOn`. */
   readonly hasInput: boolean;
+  /** The scheduled input that it is for. */
+  readonly scheduled: ScheduleEntry | undefined;
   /** Its work began by acting on the reply before it. */
   readonly finishesTurn: boolean;
   /** How many times its work has been recovered. */
@@ -71,6 +83,20 @@ export interface State extends Thread {
   readonly everWaited: Set<string>;
   readonly allowed: Set<string>;
   compactions: readonly Compacted[];
+  /** When its run last wrote or, if the entry does not say, when that was read. */
+  seenAt: number;
+  /** By the id of the result that each got at once. */
+  readonly background: Map<string, BackgroundRecord>;
+  /** Those whose outcome has not entered the conversation, by the id that its notice will have. */
+  readonly unreported: Map<string, BackgroundRecord>;
+  /** Every run of a background call, those of calls that a rewind has removed included. */
+  readonly backgroundRuns: { readonly callId: string; readonly state: State; readonly run: string }[];
+  /** The idempotency keys of answers to background calls, with their fingerprints. */
+  readonly answerKeys: Map<string, string | undefined>;
+  /** How many outcomes or deadlines in a row have set the model going with no word from a person. */
+  chain: number;
+  /** Input that waits for its time, by name. */
+  readonly schedule: Map<string, ScheduleEntry>;
   /** If there are any, the log is a job's and no conversation. */
   readonly jobEntries: (JobEntry & StoredEntry)[];
 }
@@ -90,12 +116,19 @@ export function emptyState(): State {
     everWaited: new Set(),
     allowed: new Set(),
     compactions: [],
+    seenAt: 0,
+    background: new Map(),
+    unreported: new Map(),
+    backgroundRuns: [],
+    answerKeys: new Map(),
+    chain: 0,
+    schedule: new Map(),
     jobEntries: [],
   };
 }
 
-export function isEmpty({ messages, runs, steers }: State): boolean {
-  return messages.length + runs.size + steers.length === 0;
+export function isEmpty({ messages, runs, steers, schedule }: State): boolean {
+  return messages.length + runs.size + steers.length + schedule.size === 0;
 }
 
 /** The run that is going on, or that was cut off. */
@@ -108,12 +141,20 @@ export function hasMessage({ positions, steers }: State, id: string): boolean {
   return positions.has(id) || steers.some(({ message }) => message.id === id);
 }
 
-export function runWithKey({ keys }: State, key: string | undefined): string | undefined {
-  return key === undefined ? undefined : keys.get(key)?.id;
+/** Stands for a run, where answers were all to background calls and so began none. */
+export const NO_RUN = "answered";
+
+export function runWithKey({ keys, answerKeys }: State, key: string | undefined): string | undefined {
+  if (key === undefined) return undefined;
+  return keys.get(key)?.id ?? (answerKeys.has(key) ? NO_RUN : undefined);
 }
+
+/** What others write beside a run is no sign that it is alive. */
+const NOT_BY_RUN: readonly string[] = ["steer", "background", "schedule", "unschedule"];
 
 export function apply(state: State, entry: StoredEntry): void {
   const open = openRunOf(state);
+  if (!NOT_BY_RUN.includes(entry.type)) state.seenAt = typeof entry.at === "number" ? entry.at : Date.now();
   switch (entry.type) {
     case "run":
       beginRun(state, entry);
@@ -126,6 +167,15 @@ export function apply(state: State, entry: StoredEntry): void {
       break;
     case "child":
       applyToChild(state, entry);
+      break;
+    case "background":
+      applyToBackground(state, entry);
+      break;
+    case "schedule":
+      state.schedule.set(entry.name, entry);
+      break;
+    case "unschedule":
+      state.schedule.delete(entry.name);
       break;
     case "job":
       state.jobEntries.push(entry);
@@ -142,6 +192,8 @@ export function apply(state: State, entry: StoredEntry): void {
     case "end":
       if (state.last && (open || entry.corrects === state.last.id)) state.last.end = entry;
       clear(state.answers);
+      // Input that a run hook refused has had its turn too.
+      if (open?.scheduled && !entry.unstarted) removeScheduled(state, open.scheduled.message.id);
       break;
     case "stop":
       if (open?.id === entry.run) open.stopped = true;
@@ -175,6 +227,7 @@ function beginRun(state: State, entry: RunEntry & StoredEntry): void {
     caller: cutOff && !answers ? cutOff.caller : ownCaller,
     from: cutOff?.from ?? state.messages.length,
     hasInput: (cutOff?.hasInput ?? true) && !answers,
+    scheduled: entry.scheduled === undefined ? cutOff?.scheduled : state.schedule.get(entry.scheduled),
     finishesTurn: cutOff?.finishesTurn ?? finishesTurn === true,
     recoveries: cutOff ? cutOff.recoveries + 1 : 0,
     settled: [],
@@ -189,6 +242,7 @@ function beginRun(state: State, entry: RunEntry & StoredEntry): void {
   if (!cutOff) {
     clear(state.answers);
     clear(state.spent);
+    state.chain = entry.woken && answers ? state.chain + 1 : 0;
   }
   for (const answer of answers ?? NO_ANSWERS) {
     state.answers.set(answer.callId, answer);
@@ -209,10 +263,19 @@ function addMessage(state: State, entry: MessageEntry): void {
   putMessage(state, message);
   state.last?.settled.push(message);
   if (state.steers.length > 0) state.steers = state.steers.filter((steer) => steer.message.id !== message.id);
+  if (state.schedule.size > 0) removeScheduled(state, message.id);
+  const reported = state.unreported.get(message.id);
+  if (reported) state.chain = Math.max(state.chain, reported.chain + 1);
+  if (reported) state.unreported.delete(message.id);
+  if (entry.background && message.role === "tool") addBackgroundCall(state, message, entry.background);
   if (isPending(earlier)) for (const callId of awaitedBy(earlier)) state.answers.delete(callId);
   if (!isPending(message)) return;
   for (const callId of awaitedBy(message)) state.everWaited.add(callId);
   if (!entry.withoutChildren) addInlineChildren(state, message);
+}
+
+function removeScheduled({ schedule }: State, messageId: string): void {
+  for (const [name, { message }] of schedule) if (message.id === messageId) schedule.delete(name);
 }
 
 function applyToChild(state: State, { child, entry }: ChildEntry): void {
@@ -267,6 +330,7 @@ function rewind(state: State, to: string, byRun: boolean | undefined): void {
   cutThread(state, to);
   state.callers.length = state.messages.length;
   state.compactions = state.compactions.filter((compacted) => state.positions.has(compacted.at));
+  rewindBackground(state);
   // Input that still waits was said after the message, and goes with it.
   state.steers = [];
   const open = openRunOf(state);

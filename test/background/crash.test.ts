@@ -1,0 +1,103 @@
+import { agent, type Store, subagent } from "isolane";
+import { memoryStore, session } from "isolane/session";
+import { scriptedModel } from "isolane/testing";
+import { expect, test } from "vitest";
+import { approve, caller, calling, does, elsewhere, expectValid, gate, idle, never, noticesIn } from "./support.ts";
+
+function world() {
+  const ran: string[] = [];
+  const counted = (name: string, more = {}) =>
+    does(async () => {
+      ran.push(name);
+      await idle();
+      return name;
+    }, more);
+  const once = (...names: string[]) =>
+    scriptedModel(({ messages }) => (messages.length > 1 ? "done" : calling(...names)));
+  const leaf = agent({
+    model: once("deep", "deepGated"),
+    tools: { deep: counted("deep"), deepGated: counted("deepGated", { needsApproval: true }) },
+  });
+  const about = { description: "d", input: does().input };
+  const child = agent({ model: once("look", "leaf"), tools: { look: counted("look"), leaf: subagent(leaf, about) } });
+  const tools = {
+    plain: counted("plain", { background: true }),
+    gated: counted("gated", { background: true, needsApproval: true }),
+    child: subagent(child, { ...about, background: true }),
+    inline: counted("inline"),
+  };
+  return { ran, assistant: agent({ model: caller(), tools, abortGraceMs: 5 }) };
+}
+
+/** Does whatever the log says is left, as a user who comes back would. */
+async function finish(chat) {
+  await chat.recover();
+  if ((await chat.messages()).length === 0) await chat.run("call plain gated child inline");
+  for (await chat.idle(); (await chat.pending()).length > 0; await chat.idle()) {
+    await chat.resume([approve((await chat.pending())[0])]);
+  }
+}
+
+/** A process that dies at one write: from then on its store hangs, and its locks are free. */
+function doomed(store: Store, at: number, lands: boolean, locks: boolean) {
+  const death = gate();
+  let writes = 0;
+  const mortal = elsewhere(store, {
+    read: (id, from) => (writes > at ? never() : store.read(id, from)),
+    async append(id, count, entries) {
+      if (writes > at) return never();
+      if (writes++ < at) return store.append(id, count, entries);
+      if (lands) await store.append(id, count, entries);
+      death.open();
+      return never();
+    },
+    lock: locks
+      ? (id, work, options) => store.lock(id, () => Promise.race([work(), death.opened]), options)
+      : undefined,
+  });
+  return { mortal, died: death.opened, hasDied: () => writes > at };
+}
+
+test.each([true, false])(
+  "killed at every write, no tool runs twice and each outcome enters once (lock: %s)",
+  async (locks) => {
+    for (let point = 0; ; point++) {
+      const where = `write ${point >> 1}, ${point % 2 ? "after" : "before"} it lands`;
+      const { ran, assistant } = world();
+      const store = memoryStore();
+      const { mortal, died, hasDied } = doomed(store, point >> 1, point % 2 === 1, locks);
+      await Promise.race([finish(session(assistant, { store: mortal, id: "s", pollMs: 1e9 })), died]);
+      if (!hasDied()) return expect([point > 40, ran.length]).toEqual([true, 6]);
+      await idle();
+
+      const chat = session(assistant, {
+        store: elsewhere(store, { lock: locks ? store.lock : undefined }),
+        id: "s",
+        pollMs: 2,
+      });
+      await finish(chat);
+      const messages = await chat.messages();
+      const notices = noticesIn(messages).map(({ notice }) => notice);
+      expect(ran, where).toEqual([...new Set(ran)]);
+      expect(notices.map(({ name }) => name).sort(), where).toEqual(["child", "gated", "plain"]);
+      for (const { name, status } of notices)
+        expect(name === "child" ? ["ok"] : ["ok", "abandoned"], where).toContain(status);
+      expect(messages.at(-1).role, where).toBe("assistant");
+      const stored = (await store.read("s")).filter(({ type, message }) => type === "message" && message.notice);
+      expect(stored, where).toHaveLength(3);
+      if (point % 16 === 0) await expectValid(messages);
+    }
+  },
+);
+
+test("recover() leaves a call alone whose lock is held", async () => {
+  const release = gate();
+  const assistant = agent({ model: caller(), tools: { slow: does(() => release.opened, { background: true }) } });
+  const store = memoryStore();
+  const chat = session(assistant, { store, id: "s" });
+  await chat.run("call slow");
+  await session(assistant, { store: elsewhere(store, { lock: store.lock }), id: "s" }).recover();
+  release.open();
+  await chat.idle();
+  expect(noticesIn(await chat.messages())).toMatchObject([{ notice: { status: "ok" } }]);
+});
