@@ -9,13 +9,13 @@ const clock = tool({
   execute: ({ timeZone }) => new Date().toLocaleString("en", { timeZone }),
 });
 
-const name = Deno.env.get("MODEL") ?? "gpt-5.6";
+const name = Deno.env.get("MODEL");
 const baseURL = Deno.env.get("BASE_URL");
 const apiKey = Deno.env.get("API_KEY");
 
 const assistant = agent({
   // OpenAI's current models take tools on its Responses API. Other servers speak Chat Completions.
-  model: baseURL ? openaiChat(name, { baseURL, apiKey }) : openaiResponses(name, { apiKey }),
+  model: baseURL ? openaiChat(name ?? "qwen3", { baseURL, apiKey }) : openaiResponses(name ?? "gpt-5.6", { apiKey }),
   instructions: "Be brief.",
   tools: { clock },
 });
