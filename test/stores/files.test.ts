@@ -61,6 +61,15 @@ describe("the log, the events and the result hold a reference, and the model get
     expect(sentUrls(model)).toEqual([urlOf("photo")]);
   });
 
+  test("a background call's outcome", async () => {
+    const tools = { camera: { ...camera(), background: true } };
+    const { chat, model, log } = setup((_request, n) => (n === 0 ? calls("camera") : "ok"), { tools });
+    await chat.run("go");
+    await chat.idle();
+    expect(await log()).not.toContain("base64");
+    expect(sentUrls(model)).toEqual([urlOf("photo")]);
+  });
+
   test("an answer's result", async () => {
     const { chat, model, log, store } = setup([calls("ask"), "ok"], { tools: { ask: does(undefined) } });
     await chat.run("go");

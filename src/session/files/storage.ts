@@ -98,8 +98,10 @@ async function savePart({ id, files }: FileScope, part: Part): Promise<Part> {
   const file = files && isInlinePart(part) ? decodeInline(part) : undefined;
   if (!files || !file) return part;
   const { key, url } = await referenceTo(file);
-  await attempt("storing a file of", id, () => files.put(id, key, file));
-  return Object.freeze({ ...part, url });
+  // A media type that was cut from a data: URL keeps that whole URL in memory, and a clone of it does not.
+  const mediaType = structuredClone(file.mediaType);
+  await attempt("storing a file of", id, () => files.put(id, key, { ...file, mediaType }));
+  return Object.freeze({ ...part, mediaType: structuredClone(part.mediaType), url });
 }
 
 /** Stores a message's files, and gives it with references in their place. */

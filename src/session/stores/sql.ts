@@ -5,7 +5,7 @@ import { attempt } from "./attempt.ts";
 import { idOf, keyOf, keyRange } from "./keys.ts";
 import { toEntries, toRows } from "./rows.ts";
 import type { SqlDriver, SqlNotifications } from "./sql-driver.ts";
-import { type HeadCondition, nameOf, statementsFor } from "./sql-statements.ts";
+import { type HeadCondition, LogStatements, nameOf } from "./sql-statements.ts";
 import { checkSqlArguments, type RunStatements, withTables } from "./sql-tables.ts";
 
 export interface SqlStoreOptions {
@@ -13,10 +13,9 @@ export interface SqlStoreOptions {
   readonly table?: string;
 }
 
-/** A store's tables: their name, the statements for them, and how to run those. */
+/** A store's tables: the statements for them, and how to run those. */
 interface Tables {
-  readonly table: string;
-  readonly sql: ReturnType<typeof statementsFor>;
+  readonly sql: LogStatements;
   readonly run: RunStatements;
 }
 
@@ -26,9 +25,9 @@ export function sqlStore(
   { table = "isolane_log" }: SqlStoreOptions = {},
 ): Store & Required<Pick<Store, "list">> {
   checkSqlArguments("sqlStore", driver, table);
-  const { dialect, notifications, maxPollMs } = driver;
-  const sql = statementsFor(table, dialect, notifications?.channel);
-  const tables: Tables = { table, sql, run: withTables(driver, sql.create) };
+  const { notifications, maxPollMs } = driver;
+  const sql = new LogStatements(table, driver);
+  const tables: Tables = { sql, run: withTables(driver, () => sql.create()) };
   const lock = driver.lock?.bind(driver);
 
   return {
@@ -84,7 +83,7 @@ async function list({ sql, run }: Tables, page: Page | undefined): Promise<strin
 }
 
 /** Where a notification may have been missed, the session's head tells whether anything has changed. */
-function watch({ table, sql, run }: Tables, notifications: SqlNotifications, id: string, onChange: () => void): Cancel {
+function watch({ sql, run }: Tables, notifications: SqlNotifications, id: string, onChange: () => void): Cancel {
   const key = keyOf(id);
   let stopped = false;
   let polling = false;
@@ -102,7 +101,7 @@ function watch({ table, sql, run }: Tables, notifications: SqlNotifications, id:
   }
 
   // A watcher's failure must not reach the connection that every lock shares.
-  const stop = notifications.listen(nameOf(table, key), (notified) => void look(notified).catch(noop));
+  const stop = notifications.listen(nameOf(sql.table, key), (notified) => void look(notified).catch(noop));
   return () => {
     stopped = true;
     stop();
