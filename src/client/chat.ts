@@ -1,6 +1,7 @@
 import type { UserMessage } from "../core/types/messages.ts";
 import { newId } from "../core/util/id.ts";
 import type { SessionAnswer } from "../session/session.ts";
+import type { IfNamed, SomeAgent } from "./agent-types.ts";
 import { deliver } from "./delivery.ts";
 import { configError, faultOf } from "./failure.ts";
 import { httpLink } from "./http.ts";
@@ -9,12 +10,23 @@ import type { Link } from "./link.ts";
 import { hostOf, localLink } from "./local.ts";
 import { runPageTools } from "./page-tools.ts";
 import { newState, type Parcel, unanswered } from "./state.ts";
-import type { Chat, ChatInput, ChatOptions, ChatSnapshot, LocalOptions, ServedOptions } from "./types.ts";
+import type {
+  AgentChatOptions,
+  Chat,
+  ChatClient,
+  ChatInput,
+  ChatOptions,
+  ChatSnapshot,
+  LocalOptions,
+  ServedOptions,
+} from "./types.ts";
 import { watcher } from "./watch.ts";
 
 /** A live view of one conversation, on a server or in this page, with the actions of a chat app. */
-export function chat<App = unknown>(options: ChatOptions<App>): Chat {
-  return openChat(() => options as ChatOptions);
+export function chat<A extends SomeAgent = never>(options: IfNamed<A, AgentChatOptions<A>>): ChatClient<A>;
+export function chat<App = unknown>(options: ChatOptions<App>): ChatClient;
+export function chat(options: ChatOptions): Chat {
+  return openChat(() => options);
 }
 
 export function openChat(options: () => ChatOptions): Chat {

@@ -14,10 +14,12 @@ import type { ResolvedOptions } from "./types/scope.ts";
 import { aModel, assertValid, orFunction } from "./util/check.ts";
 
 /** An agent holds options and nothing else, so one can serve any number of runs at once. */
-export function agent<App = unknown, Output = undefined>(options: AgentOptions<App, Output>): Agent<App, Output> {
+export function agent<App = unknown, Output = undefined, OwnTools = unknown>(
+  options: AgentOptions<App, Output> & { readonly tools?: OwnTools },
+): Agent<App, Output, OwnTools> {
   const merged = mergeOptions(defaults(), options, agentRules);
   assertValid('"model" in the options', merged.model, orFunction(aModel));
-  return build(merged) as unknown as Agent<App, Output>;
+  return build(merged) as unknown as Agent<App, Output, OwnTools>;
 }
 
 function build(options: Options): object {

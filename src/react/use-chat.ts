@@ -1,6 +1,14 @@
 import { useInsertionEffect, useMemo, useSyncExternalStore } from "react";
+import type { IfNamed, SomeAgent } from "../client/agent-types.ts";
 import { newState } from "../client/state.ts";
-import type { ChatActions, ChatOptions, ChatSnapshot } from "../client/types.ts";
+import type {
+  AgentChatOptions,
+  ChatActions,
+  ChatControls,
+  ChatOptions,
+  ChatSnapshot,
+  ChatState,
+} from "../client/types.ts";
 import { chatOf, join, leave, type User } from "./shared.ts";
 
 const names = [
@@ -16,8 +24,11 @@ const names = [
 ] as const satisfies (keyof ChatActions)[];
 
 /** A chat's snapshot with its actions. Components that name the same conversation share one chat and one stream. */
-export function useChat<App = unknown>(given: ChatOptions<App>): ChatSnapshot & ChatActions {
-  const options = given as ChatOptions;
+export function useChat<A extends SomeAgent = never>(
+  options: IfNamed<A, AgentChatOptions<A>>,
+): ChatState<A> & ChatControls<A>;
+export function useChat<App = unknown>(options: ChatOptions<App>): ChatState & ChatControls;
+export function useChat(options: ChatOptions): ChatSnapshot & ChatActions {
   // By the session's id, so that one which is made anew in each render does not reopen the chat.
   const name = `${options.url} ${options.id ?? options.session?.id}`;
   // biome-ignore lint/correctness/useExhaustiveDependencies: other options are kept current by the effect below

@@ -7,14 +7,14 @@ import { frozenJson, toJson } from "../util/json.ts";
 /** A brand that tells a `toolResult` from a plain value of the same shape. */
 const resultBrand: unique symbol = Symbol.for("isolane.toolResult");
 
-export interface ToolResult {
+export interface ToolResult<Data = unknown> {
   readonly content: ContentInput;
-  readonly data?: unknown;
+  readonly data?: Data;
 }
 
 /** Return it from `execute` to give the model text and files, and the page sources, and `data` of its own. */
-export function toolResult(result: ToolResult): ToolResult {
-  return { content: result.content, data: result.data, [resultBrand]: true } as ToolResult;
+export function toolResult<Data = unknown>(result: ToolResult<Data>): ToolResult<Data> {
+  return { content: result.content, data: result.data, [resultBrand]: true } as ToolResult<Data>;
 }
 
 /**

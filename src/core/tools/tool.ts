@@ -1,6 +1,6 @@
 import { configError } from "../error.ts";
 import type { ToolSpec } from "../types/model.ts";
-import type { SomeTool, Tool, Tools } from "../types/tools.ts";
+import type { SomeTool, Tool, ToolDefinition, Tools, ToolTypes } from "../types/tools.ts";
 import {
   aBoolean,
   aFunction,
@@ -50,7 +50,9 @@ function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
   return Object.freeze({ ...definition });
 }
 
-export function tool<Input, App = unknown>(definition: Tool<Input, App>): Tool<Input, App> {
+export function tool<Input, App = unknown, Written = unknown, Progress = unknown, Returned = unknown>(
+  definition: ToolDefinition<Input, App, Written, Progress, Returned>,
+): Tool<Input, App, ToolTypes<Written, Progress, Returned>> {
   return checked("a tool", definition);
 }
 

@@ -123,7 +123,11 @@ export type RunOptions<App = unknown, Output = unknown> = Partial<AgentOptions<A
 /** The last argument of a call, which may be left out unless it must carry `app`. */
 export type OptionsArgument<App, Options> = undefined extends App ? [options?: Options] : [options: Options];
 
-export interface Agent<App = unknown, Output = unknown> {
+/** An agent's tools with `Added` laid over them. */
+type WithTools<Own, Added> = unknown extends Added ? Own : Omit<Own, keyof Added> & Added;
+
+/** `OwnTools` lets a page type its calls, as in `chat<typeof assistant>()`. It never decides what is assignable. */
+export interface Agent<App = unknown, Output = unknown, OwnTools = unknown> {
   readonly run: <O = Output>(
     input: Input,
     ...rest: OptionsArgument<App, RunOptions<App, O>>
@@ -139,5 +143,7 @@ export interface Agent<App = unknown, Output = unknown> {
     options: RunOptions<App, O> & { readonly history: readonly MessageInput[] },
   ) => Promise<RunResult<NoInfer<O>>>;
   /** A new agent with these options laid over this one's. */
-  readonly with: <A extends App = App, O = Output>(options: Partial<AgentOptions<A, O>>) => Agent<A, O>;
+  readonly with: <A extends App = App, O = Output, T = unknown>(
+    options: Partial<AgentOptions<A, O>> & { readonly tools?: T },
+  ) => Agent<A, O, WithTools<OwnTools, T>>;
 }

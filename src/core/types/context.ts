@@ -14,14 +14,15 @@ export interface Context<App = unknown> {
   readonly scope?: RunScope;
 }
 
-export interface ToolContext<App = unknown> extends Context<App> {
+/** Annotate `ctx` with a `Progress` to type what the tool emits, here and in a page. */
+export interface ToolContext<App = unknown, Progress = unknown> extends Context<App> {
   /** Fires when the run is stopped or this call times out. */
   readonly signal: AbortSignal;
   readonly callId: string;
   /** The conversation up to and including the reply that made this call. */
   readonly messages: readonly Message[];
   /** Reports progress as a `tool-progress` event. */
-  readonly emit: (data: unknown) => void;
+  readonly emit: (data: Progress) => void;
   /** Unique to this call, and the same whenever it is run again. */
   readonly idempotencyKey: string;
   readonly scope?: CallScope;

@@ -46,8 +46,28 @@ export interface SelectedAgent {
   readonly name: string;
 }
 
-export interface Tool<Input = unknown, App = unknown> extends ToolBehaviour<Input, App> {
+/** `_Types` is what `tool()` inferred for a page. No member uses it, so it never decides what is assignable. */
+export interface Tool<Input = unknown, App = unknown, _Types = unknown> extends ToolBehaviour<Input, App> {
   readonly input: Schema<Input>;
+}
+
+/** What `tool()` infers beyond the input that `execute` gets. */
+export interface ToolTypes<Written = unknown, Progress = unknown, Returned = unknown> {
+  /** The input as the model writes it, before the schema's defaults and transforms. */
+  readonly written: Written;
+  readonly progress: Progress;
+  /** What `execute` returns. */
+  readonly returned: Returned;
+}
+
+/** A `Tool`, spelled so that `tool()` can infer its `ToolTypes`. */
+export interface ToolDefinition<Input, App, Written, Progress, Returned>
+  extends Omit<ToolBehaviour<Input, App>, "execute"> {
+  readonly input: Schema<Input> & {
+    readonly "~standard": { readonly types?: { readonly input: Written } | undefined };
+  };
+  /** Without it, the call pauses the run and the caller supplies the result. */
+  readonly execute?: (input: Input, ctx: ToolContext<App, Progress>) => Returned;
 }
 
 /** A tool with any input. */
