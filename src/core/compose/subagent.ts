@@ -34,7 +34,7 @@ export interface SubagentOptions<Input, App>
 export function subagent<App = unknown, Input = { task: string }, Output = unknown>(
   child: AgentRef<App, Output>,
   options: SubagentOptions<Input, App>,
-): Tool<Input, App> {
+): Tool<NoInfer<Input>, App> {
   const childAgent = lazily(child, (value) => {
     assertValid("The first argument of subagent()", value, anAgent);
     return value as Agent;

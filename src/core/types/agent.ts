@@ -107,7 +107,7 @@ export interface AgentOptions<App = unknown, Output = unknown> extends PoolOptio
   readonly retries?: number;
   /** How long a provider may stay silent. Default 300,000. */
   readonly idleTimeoutMs?: number;
-  readonly budget?: Budget;
+  readonly budget?: Dynamic<Budget | undefined, App>;
 }
 
 /** `app` is demanded as soon as its type is known. */

@@ -31,6 +31,10 @@ interface ToolBehaviour<Input, App> {
   readonly exclusive?: boolean;
   /** Once it succeeds, and the turn's other calls have settled, the run completes. */
   readonly endsRun?: boolean;
+  /** In a session, the call gets a result at once, and its outcome follows as a notice. */
+  readonly background?: boolean | ((input: Input) => boolean);
+  /** Denies a call that nobody has approved by then. */
+  readonly approvalTimeoutMs?: number;
   /** It may return `pause()`. `execute` is then called again for the same call, once an answer has come. */
   readonly resumable?: boolean;
   /**
