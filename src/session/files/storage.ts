@@ -95,8 +95,9 @@ async function mapInTurn<T, U>(items: readonly T[], change: (item: T) => Promise
 }
 
 async function savePart({ id, files }: FileScope, part: Part): Promise<Part> {
-  const file = files && isInlinePart(part) ? decodeInline(part) : undefined;
-  if (!files || !file) return part;
+  if (!files || !isInlinePart(part)) return part;
+  const file = decodeInline(part);
+  if (!file) return part;
   const { key, url } = await referenceTo(file);
   // A media type that was cut from a data: URL keeps that whole URL in memory, and a clone of it does not.
   const mediaType = structuredClone(file.mediaType);
