@@ -106,7 +106,7 @@ function startRun(sending: Sending, signal: AbortSignal): HostedRun {
     app: conversation.app,
     budget: conversation.server.budget,
     heartbeat: true,
-    precondition: ({ state }) => assertCanBegin(sending, state),
+    precondition: (log) => assertCanBegin(sending, log),
   });
   detach(conversation, hosted);
   return hosted;
@@ -180,7 +180,8 @@ function runToCarryOn({ conversation, send }: Sending, state: State): string {
 }
 
 /** Called with the very state that the run would begin on. */
-function assertCanBegin({ conversation, send, carriesOn }: Sending, state: State): void {
+function assertCanBegin({ conversation, send, expectLog, carriesOn }: Sending, { state, id0 }: Log): void {
+  if (expectLog !== undefined && expectLog !== id0) throw deletedRefusal();
   if (send.carryOn && state.last?.id !== carriesOn) throw nothingToCarryOn();
   if (send.replaces !== undefined && messageWithId(state, send.replaces)?.role !== "user") {
     throw new Refusal(409, "conflict", "The message that you edited is no longer in this conversation.");

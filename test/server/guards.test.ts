@@ -1,7 +1,7 @@
 import { handler } from "isolane/server";
 import { memoryStore } from "isolane/session";
 import { expect, test } from "vitest";
-import { type caller, eventsOf, listen, outline, setUp } from "./kit.ts";
+import { type caller, eventsOf, listen, outline, refusal, setUp } from "./kit.ts";
 
 const everyRoute = [
   ["POST", "/runs", { input: "hi" }, "send"],
@@ -13,13 +13,6 @@ const everyRoute = [
   ["POST", "/rewind", { messageId: "m" }, "rewind"],
   ["DELETE", "", undefined, "delete"],
 ] as const;
-
-async function refusal(response: Response | Promise<Response>) {
-  const { status } = await response;
-  const { error } = await (await response).json();
-  expect(error.message).toMatch(/\w/);
-  return [status, error.code];
-}
 
 async function pause(chat: ReturnType<typeof caller>, name: string) {
   return (await eventsOf(chat.send(name))).at(-1).pending[0].call.id as string;

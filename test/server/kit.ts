@@ -3,6 +3,7 @@ import { agent, textOf, tool } from "isolane";
 import { handler } from "isolane/server";
 import { memoryStore } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
+import { expect } from "vitest";
 import * as z from "zod";
 
 export function deferred<T = void>() {
@@ -40,6 +41,14 @@ export const eventsOf = async (response: Response | Promise<Response>) => listen
 
 export const messagesIn = (events: any[]) => events.flatMap((event) => event.message ?? []);
 
+/** A refusal's status and code. */
+export async function refusal(given: Response | Promise<Response>) {
+  const response = await given;
+  const { error } = await response.json();
+  expect(error.message).toMatch(/\w/);
+  return [response.status, error.code];
+}
+
 /** A line for each message: a result's status, or else the text. */
 export const outline = (messages: any[]) =>
   messages.map((message) => `${message.role}: ${message.status ?? textOf(message)}`);
@@ -60,6 +69,9 @@ export function caller(send: (request: Request) => Promise<Response>, url: strin
     answer: (...answers: unknown[]) => call("POST", "/runs", { answers }),
     follow: (after?: string) => call("GET", "/events", undefined, after ? { "last-event-id": after } : {}),
     standing: async (): Promise<any> => (await call("GET", "/messages")).json(),
+    /** `/messages` with a query. */
+    read: async (query: any = {}): Promise<any> =>
+      (await call("GET", `/messages?features&${new URLSearchParams(query)}`)).json(),
     stop: async (): Promise<any> => (await call("POST", "/stop")).json(),
   };
 }

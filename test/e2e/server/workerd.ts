@@ -5,6 +5,8 @@ import { compatibilityDate } from "../../support/setup.ts";
 const [root, script, desk, persist] = process.argv.slice(2) as [string, string, string, string];
 const { Miniflare } = createRequire(`${root}/`)("miniflare");
 const text = readFileSync(script, "utf8");
+const objects = (binding: string, className: string) =>
+  text.includes(binding) && { [binding]: { className, useSQLite: true } };
 const miniflare = new Miniflare({
   modules: true,
   script: text,
@@ -14,8 +16,8 @@ const miniflare = new Miniflare({
   defaultPersistRoot: persist,
   durableObjectsPersist: true,
   bindings: { DESK: desk },
-  ...(text.includes("CONVERSATION")
-    ? { durableObjects: { CONVERSATION: { className: "Conversation", useSQLite: true } } }
-    : { d1Databases: ["DB"] }),
+  d1Databases: ["DB"],
+  r2Buckets: ["BUCKET"],
+  durableObjects: { ...objects("CONVERSATION", "Conversation"), ...objects("STANDALONE", "Standalone") },
 });
 console.log((await miniflare.ready).port);
