@@ -66,15 +66,25 @@ export function agUiEvents(run: { threadId: string; runId: string }, unanswered:
       case "call":
         return call(event.call, event.messageId);
       case "result": {
-        const { id, callId, status, data } = event.result;
+        const { id, callId, status, data, background } = event.result;
         if (status === "pending" || !open.delete(callId)) return [];
         const content = textOf(event.result);
-        return [{ type: "TOOL_CALL_RESULT", messageId: id, toolCallId: callId, content, metadata: { status, data } }];
+        return [
+          {
+            type: "TOOL_CALL_RESULT",
+            messageId: id,
+            toolCallId: callId,
+            content,
+            metadata: { status, data, background },
+          },
+        ];
       }
       case "progress":
         return [{ type: "CUSTOM", name: "progress", value: { callId: event.callId, data: event.data } }];
       case "retry":
         return [{ type: "CUSTOM", name: "retry", value: {} }];
+      case "notice":
+        return [{ type: "CUSTOM", name: "notice", value: event.notice }];
       case "omitted":
         return [{ type: "CUSTOM", name: "omitted", value: event.files }];
       case "attachment":

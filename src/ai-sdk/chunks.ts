@@ -2,7 +2,7 @@ import { textOf } from "../core/messages/read.ts";
 import type { Pending, ToolCall, ToolMessage } from "../core/types/messages.ts";
 import type { Frame, StreamFormat } from "../server/bridge/relay.ts";
 import type { End, UiStreamEvent } from "../server/bridge/ui-events.ts";
-import { attachment, outputOf } from "./messages.ts";
+import { attachment, metadataOf, outputOf } from "./messages.ts";
 
 interface Start {
   /** Absent if the stream carries on the page's last message. */
@@ -31,7 +31,7 @@ export function uiChunks({ messageId, shown: given = [], asked = [] }: Start): S
     if (result.status === "denied") return { type: "tool-output-denied", toolCallId: result.callId };
     if (result.status !== "ok" && result.status !== "pending")
       return { type: "tool-output-error", ...part, errorText: textOf(result) };
-    const toolMetadata = result.data === undefined ? undefined : { data: result.data };
+    const toolMetadata = metadataOf(result);
     return { type: "tool-output-available", ...part, output: outputOf(result), toolMetadata };
   }
 
@@ -67,6 +67,8 @@ export function uiChunks({ messageId, shown: given = [], asked = [] }: Start): S
         return [{ type: `${event.kind}-end`, id: event.id }];
       case "retry":
         return [{ type: "data-retry", data: {} }];
+      case "notice":
+        return [{ type: "data-notice", data: event.notice }];
       case "omitted":
         return [{ type: "data-omitted", data: event.files }];
       case "attachment":

@@ -2,6 +2,7 @@ import { textOf } from "../core/messages/read.ts";
 import type { FilePart, Part, Pending, SourcePart, ToolCall, ToolMessage } from "../core/types/messages.ts";
 import { parseJson } from "../core/util/json.ts";
 import { PAGE_ID, type PageSnapshot } from "../server/bridge/posted.ts";
+import { noticeIn, pausing } from "../server/bridge/ui-events.ts";
 
 /** The AI SDK has one assistant message for all that follows a user's. */
 export function replyId(userId: string): string {
@@ -12,6 +13,10 @@ export function replyId(userId: string): string {
 export function outputOf(result: ToolMessage): unknown {
   const text = textOf(result);
   return (/^[[{]/.test(text) && parseJson(text)) || text;
+}
+
+export function metadataOf({ data, background }: ToolMessage): object | undefined {
+  return data === undefined && !background ? undefined : { data, background };
 }
 
 /** The same shape serves as a part and as a chunk. */
@@ -27,11 +32,12 @@ function toolPart({ id, name, input }: ToolCall, result?: ToolMessage, waiting?:
   if (result.status === "denied") return { ...part, state: "output-denied", approval: { id, approved: false } };
   if (result.status !== "ok" && result.status !== "pending")
     return { ...part, state: "output-error", errorText: textOf(result) };
-  const toolMetadata = result.data === undefined ? undefined : { data: result.data };
+  const toolMetadata = metadataOf(result);
   return { ...part, state: "output-available", output: outputOf(result), toolMetadata };
 }
 
-export function toUiMessages({ messages, pending }: PageSnapshot): object[] {
+export function toUiMessages({ messages, pending: all }: PageSnapshot): object[] {
+  const pending = pausing(all);
   const results = new Map(messages.flatMap((message) => (message.role === "tool" ? [[message.callId, message]] : [])));
   const shown: { id: string; role: string; parts: object[] }[] = [];
   let userId = "";
@@ -57,7 +63,11 @@ export function toUiMessages({ messages, pending }: PageSnapshot): object[] {
   for (const message of messages) {
     const { id, role, content } = message;
     const parts = content.flatMap((part, at) => toParts(part, `${id}/${at}`));
-    if (role === "user") {
+    const notice = noticeIn(message);
+    if (notice) {
+      userId = id;
+      shown.push({ id: replyId(id), role: "assistant", parts: [{ type: "data-notice", data: notice }] });
+    } else if (role === "user") {
       userId = id;
       shown.push({ id: id.startsWith(PAGE_ID) ? id.slice(PAGE_ID.length) : id, role, parts });
     } else if (role === "assistant") {

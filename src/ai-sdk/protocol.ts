@@ -3,6 +3,7 @@ import type { Body } from "../server/body.ts";
 import { withFileLinks } from "../server/bridge/file-links.ts";
 import { awaitedAnswers, objectsIn, postedInput, readPosted, readSnapshot } from "../server/bridge/posted.ts";
 import { relay } from "../server/bridge/relay.ts";
+import { noticeIn } from "../server/bridge/ui-events.ts";
 import { type Exchange, type Protocol, readSend } from "../server/protocol.ts";
 import { json } from "../server/replies.ts";
 import { uiChunks } from "./chunks.ts";
@@ -68,8 +69,10 @@ async function resume(exchange: Exchange): Promise<Response> {
   if (!running) return new Response(null, { status: 204 });
   const at = messages.findLastIndex(({ role }) => role === "user");
   const format = uiChunks({ messageId: replyId(messages[at]?.id ?? "") });
+  // A notice is part of the reply that it sets off.
+  const from = messages[at] && noticeIn(messages[at]) ? at : at + 1;
   return relay(exchange, await exchange.perform({ type: "events" }), format, {
-    known: messages.slice(0, at + 1),
-    replayed: messages.slice(at + 1),
+    known: messages.slice(0, from),
+    replayed: messages.slice(from),
   });
 }

@@ -34,9 +34,10 @@ export class SharedAlarm {
     this.#at = null;
   }
 
-  clear(): Promise<void> {
+  /** Only for one who knows that nothing needs an earlier alarm. `Infinity` sets none. */
+  async moveTo(at: number): Promise<void> {
     this.#at = null;
-    return this.#platform.deleteAlarm();
+    await (at === Infinity ? this.#platform.deleteAlarm() : this.setBy(at));
   }
 }
 

@@ -2,14 +2,18 @@ import { failureOf, toAgentError } from "../core/error.ts";
 import type { FileStore } from "../core/types/files.ts";
 import { noop } from "../core/util/abort.ts";
 import { type Change, ChangeNotifier } from "../server/changes.ts";
-import { type Conversation, filesOf, openConversation, type Runner, recoverAndRead } from "../server/conversation.ts";
+import { type Conversation, openConversation, type Runner, resolveOption } from "../server/conversation.ts";
 import { asCallersError, performDirect } from "../server/direct.ts";
 import { enqueueRun } from "../server/enqueue.ts";
-import { assertRoomForFiles } from "../server/files.ts";
+import { assertCanTake } from "../server/files.ts";
 import { notFound } from "../server/path.ts";
 import { perform } from "../server/perform.ts";
 import { errorReply, isPublic, json, type Report, reporter } from "../server/replies.ts";
+import { handleWakeUp } from "../session/attend.ts";
 import { coordinatorOf } from "../session/coordinator/coordinator.ts";
+import { hasWork, nextDueTime } from "../session/due.ts";
+import { aFileStore } from "../session/files/storage.ts";
+import { unschedule } from "../session/schedule.ts";
 import { SharedAlarm, SubclassAlarm } from "./alarm.ts";
 import { COMMAND_URL, type Envelope, type ServerCommand, SOCKET_URL } from "./link.ts";
 import { ScheduledRuns } from "./scheduled-runs.ts";
@@ -54,6 +58,10 @@ export class ConversationObject {
   readonly #starting = new Set<string | undefined>();
   /** How much work the alarm is being kept set for. */
   #keptAlive = 0;
+  /** How much work has ever begun, which tells whether any began during a read. */
+  #begun = 0;
+  /** The conversation's id, if this instance has written to it since it last put the alarm off. */
+  #lastWritten: string | undefined;
   #failedAlarms = 0;
   /** Until then, an earlier instance may have died before `onChange` had heard of its last write. */
   #hasNotified = false;
@@ -66,20 +74,24 @@ export class ConversationObject {
     this.#storage = storage;
     this.#env = env;
     this.#report = reporter(onError);
-    // The alarm is written before each entry, and an object's writes land in order. It is left set when the work ends,
-    // since only the log can tell whether that end was stored.
-    this.#store = objectStore(storage, { beforeAppend: () => this.#watch(), delete: (id) => this.#deleteLog(id) });
-    this.#files = filesOf(options.files, env, storage);
+    this.#store = objectStore(storage, {
+      aroundAppend: (append) => this.#append(append),
+      delete: (id) => this.#deleteLog(id),
+    });
+    this.#files = resolveOption("files", options.files, aFileStore, env, storage);
     this.#alarm = new SharedAlarm(storage);
     this.#subclassAlarm = onAlarm && new SubclassAlarm(storage, this.#alarm, onAlarm);
     this.#scheduled = new ScheduledRuns(storage);
 
     const coordinator = coordinatorOf(this.#store);
     const scheduler = {
-      wake: (_: string, at: number) => void this.#alarm.setBy(at).catch(this.#report),
+      wake: (_: string, at: number) => this.#alarm.setBy(at),
       delivered: (change: Change) => void this.#afterNotifying(change).catch(this.#report),
     };
-    coordinator.onAppend(() => this.sockets.notify());
+    coordinator.onAppend((id) => {
+      this.#lastWritten = id;
+      this.sockets.notify();
+    });
     this.#notifier = onChange && new ChangeNotifier({ coordinator, onChange, onError, envOf: () => env, scheduler });
   }
 
@@ -122,15 +134,20 @@ export class ConversationObject {
   }
 
   async #handleServerCommand(conversation: Conversation, command: ServerCommand): Promise<unknown> {
-    if (command.type === "direct") return performDirect(conversation, command.call);
+    // A name is either in the log or in the table of scheduled runs, and never in both.
     if (command.type === "unschedule") return this.#scheduled.remove(command.name);
-    const { id, coordinator } = conversation;
-    const { name, send, at } = command;
-    if (send.input?.content.some(({ type }) => type === "file")) {
-      assertRoomForFiles(conversation, (await coordinator.readLog(id)).state, send.input);
+    if (command.type === "direct") {
+      const { call } = command;
+      const value = await performDirect(conversation, call);
+      if (call.method === "schedule") this.#scheduled.remove(value as string);
+      return call.method === "unschedule" ? this.#scheduled.remove(call.name) || value : value;
     }
-    await this.#alarm.setBy(Math.max(at, Date.now() + 1));
+    const { id } = conversation;
+    const { name, send, at } = command;
+    if (send.input) await assertCanTake(conversation, send.input);
+    await unschedule(conversation, name);
     this.#scheduled.add({ id, name, send }, at);
+    await this.#alarm.setBy(Math.max(at, Date.now() + 1));
     return true;
   }
 
@@ -139,6 +156,7 @@ export class ConversationObject {
       store: this.#store,
       files: this.#files,
       env: this.#env,
+      wake: (at: number) => this.#alarm.setBy(at),
       keepAlive: (work: Promise<unknown>) => this.#keepAlive(work),
       maxInlineFileBytes: MAX_INLINE_FILE_BYTES,
     };
@@ -147,21 +165,47 @@ export class ConversationObject {
 
   #keepAlive(work: Promise<unknown>): void {
     this.#keptAlive++;
-    void work.catch(noop).then(() => this.#keptAlive--);
+    this.#begun++;
+    const done = work.catch(noop).then(() => {
+      this.#keptAlive--;
+      return this.#putAlarmOff();
+    });
+    done.catch(this.#report);
+  }
+
+  /** The alarm is written before the entry, and an object's writes land in order. */
+  #append(append: () => Promise<boolean>): Promise<boolean> {
+    const appended = this.#watch().then(append);
+    this.#keepAlive(appended);
+    return appended;
+  }
+
+  /** Once the log shows that all is done and `onChange` has heard, the object sleeps until something is due. */
+  async #putAlarmOff(): Promise<void> {
+    const id = this.#lastWritten;
+    const begun = this.#begun;
+    if (id === undefined || this.#keptAlive > 0 || this.#failedAlarms > 0 || this.#notifier?.isOwed(id)) return;
+    const conversation = this.#open(id);
+    const { state } = await conversation.coordinator.readLog(id);
+    const times = [nextDueTime(state), this.#scheduled.next(), this.#subclassAlarm?.next()];
+    if (this.#begun !== begun || hasWork(conversation, state)) return;
+    this.#lastWritten = undefined;
+    await this.#alarm.moveTo(Math.max(Math.min(...times.map((at) => at ?? Infinity)), Date.now() + 1));
   }
 
   #watch(): Promise<void> {
     return this.#alarm.setBy(Date.now() + WATCH_MS);
   }
 
-  /** Does what an instance that died has left undone: a call of `onChange`, or a run. */
+  /** Does what is due in the log, and what an instance that died has left undone. */
   async #catchUp(): Promise<void> {
     const [stored] = await this.#store.list({ limit: 1 });
     const id = stored ?? deletedId(this.#storage);
     if (id === undefined) return;
-    if (!this.#hasNotified || this.#notifier?.isOwed(id)) this.#notifier?.resume(id);
-    if (this.#notifier?.isOwed(id)) await this.#watch();
-    if (stored !== undefined && this.#keptAlive === 0) await recoverAndRead(this.#open(id));
+    if (this.#notifier && (!this.#hasNotified || this.#notifier.isOwed(id))) {
+      this.#keepAlive(this.#notifier.onWakeUp(id).catch(this.#report));
+    }
+    if (stored !== undefined) await handleWakeUp(this.#open(id));
   }
 
   async #startDueRuns(): Promise<void> {
@@ -205,16 +249,17 @@ export class ConversationObject {
   }
 
   async #deleteAll(): Promise<void> {
-    await Promise.all([this.#storage.deleteAll(), this.#alarm.clear()]);
+    await Promise.all([this.#storage.deleteAll(), this.#alarm.moveTo(Infinity)]);
   }
 
   /** Finishes a deletion, unless the id is being used again. */
   async #afterNotifying({ id, deleted }: Change): Promise<void> {
     this.#hasNotified = true;
-    if (!deleted) return;
+    if (!deleted) return this.#putAlarmOff();
     const tasks = coordinatorOf(this.#store).queue.tasks(id);
     const isInUse = tasks.some(({ type }) => type !== "delete") || this.#scheduled.next() !== undefined;
-    if (this.#subclassAlarm || isInUse) forgetDeleted(this.#storage);
-    else await this.#deleteAll();
+    if (!this.#subclassAlarm && !isInUse) return this.#deleteAll();
+    forgetDeleted(this.#storage);
+    await this.#putAlarmOff();
   }
 }

@@ -50,7 +50,7 @@ export function durableAgent<App, Output, Env, Caller, BaseState extends State, 
 ): new (
   state: BaseState,
   env: BaseEnv,
-) => Base & AddedHandlers;
+) => AddedHandlers & Base;
 export function durableAgent<App, Output, Env = unknown, Caller = unknown>(
   given: DurableAgentOptions<App, Env, Caller, Output>,
 ): DurableAgent<Env>;

@@ -1,6 +1,6 @@
 import { configError, messageOf } from "../core/error.ts";
 import type { FilePart, Json, TextPart } from "../core/types/messages.ts";
-import { anything, aString, assertValid, checkOptions, type Rules } from "../core/util/check.ts";
+import { aBoolean, anything, aString, assertValid, checkOptions, type Rules } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
 import type { UserInput } from "../server/command.ts";
 import { readUserInput } from "../server/input.ts";
@@ -16,6 +16,8 @@ export interface ScheduleOptions {
   readonly caller?: Json;
   /** Replaces the waiting run of this name, if there is one. Default: a new name. */
   readonly name?: string;
+  /** It enters as a notice: a page does not show it as the user's words, and it denies no call that waits. */
+  readonly notice?: boolean;
 }
 
 const rules: Rules = {
@@ -26,6 +28,7 @@ const rules: Rules = {
   ],
   caller: anything,
   name: aString,
+  notice: aBoolean,
 };
 
 async function ask(subject: string, namespace: Namespace, id: string, command: ServerCommand): Promise<unknown> {
@@ -37,7 +40,7 @@ async function ask(subject: string, namespace: Namespace, id: string, command: S
 /** Has a conversation's object start a run later, once. Resolves to its name when it is stored. */
 export async function scheduleRun(namespace: Namespace, id: string, options: ScheduleOptions): Promise<string> {
   checkOptions("the options of scheduleRun()", options, rules, ["at"]);
-  const { at, caller, name = newId() } = options;
+  const { at, caller, notice, name = newId() } = options;
   let input: UserInput;
   try {
     input = readUserInput(options.input);
@@ -45,12 +48,22 @@ export async function scheduleRun(namespace: Namespace, id: string, options: Sch
     throw configError(messageOf(error));
   }
   const send = { type: "send", input, caller, key: newId() } as const;
-  await ask("scheduleRun()", namespace, id, { type: "schedule", name, at: Number(at), send });
+  const asNotice = {
+    method: "schedule",
+    options: { input: input.content, at: Number(at), caller, name, notice },
+  } as const;
+  // A user's input waits outside the log, which so stays in the format that the first release reads.
+  const command: ServerCommand = notice
+    ? { type: "direct", call: asNotice }
+    : { type: "schedule", name, at: Number(at), send };
+  await ask("scheduleRun()", namespace, id, command);
   return name;
 }
 
 /** False if no run of that name is waiting for its time. */
 export async function unscheduleRun(namespace: Namespace, id: string, name: string): Promise<boolean> {
   assertValid("The name given to unscheduleRun()", name, aString);
-  return (await ask("unscheduleRun()", namespace, id, { type: "unschedule", name })) === true;
+  return (
+    (await ask("unscheduleRun()", namespace, id, { type: "direct", call: { method: "unschedule", name } })) === true
+  );
 }

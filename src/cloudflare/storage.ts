@@ -48,7 +48,7 @@ export function forgetDeleted({ sql }: Storage): void {
 }
 
 export interface StoreHooks {
-  beforeAppend(): Promise<void>;
+  aroundAppend(append: () => Promise<boolean>): Promise<boolean>;
   delete(id: string): Promise<void>;
 }
 
@@ -61,7 +61,7 @@ export function objectStore(storage: Storage, hooks: StoreHooks): Store & Requir
   const hasLog = (): boolean => query(storage, `SELECT 1 FROM ${LOG} LIMIT 0`) !== undefined;
   return {
     ...store,
-    append: (...args) => hooks.beforeAppend().then(() => store.append(...args)),
+    append: (...args) => hooks.aroundAppend(() => store.append(...args)),
     read: async (id, from) => (hasLog() ? store.read(id, from) : []),
     list: async (page) => (hasLog() ? store.list(page) : []),
     delete: hooks.delete,

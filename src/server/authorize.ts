@@ -32,6 +32,8 @@ export function actionsOf(command: Command): readonly [Action, ...Action[]] {
       if (command.answers) return ["answer"];
       if (command.mayAnswer) return ["send", "answer"];
       return command.replaces === undefined ? ["send"] : ["send", "rewind"];
+    case "cancel":
+      return command.mayAnswer ? ["stop", "answer"] : ["stop"];
     case "messages":
     case "status":
     case "events":

@@ -4,6 +4,7 @@ import { after, noop } from "../core/util/abort.ts";
 import type { Coordinator } from "../session/coordinator/coordinator.ts";
 import { waiting } from "../session/log/history.ts";
 import type { Log } from "../session/log/log.ts";
+import { nextCheck } from "../session/scheduler/scheduler.ts";
 import { type OnError, reporter } from "./replies.ts";
 
 /** A conversation's state, as `onChange` gets it. */
@@ -26,11 +27,11 @@ const MAX_FAILURES = 10;
 /** The platform may end a request with a call under way, which then never reports back. */
 const PRESUMED_DEAD_MS = 2 * TIMEOUT_MS;
 
-/** Makes delivery outlast the process. Its owner sees to a wake-up before each write, and calls `resume` at each one. */
+/** Makes delivery outlast the process. Its owner sees to a wake-up before each write, and calls `onWakeUp` at each one. */
 export interface ChangeScheduler {
-  wake(id: string, at: number): void;
+  wake(id: string, at: number): Promise<void>;
   /** The hook has had the current state, so no wake-up is needed for it. */
-  delivered(change: Change): void;
+  delivered?(change: Change): void;
 }
 
 export interface NotifierOptions {
@@ -48,8 +49,8 @@ interface Delivery {
   failures: number;
   /** The log has changed since it was last read. */
   stale: boolean;
-  /** When it last began a call. */
-  activeAt: number;
+  /** When its call began, or when its retry is due. */
+  at: number;
 }
 
 /** Calls `onChange` for what this process writes to one store: one call at a time for an id, with the current state. */
@@ -73,24 +74,32 @@ export class ChangeNotifier {
     return this.#deliveries.has(id);
   }
 
-  isCalling(id: string): boolean {
-    const delivery = this.#deliveries.get(id);
-    return delivery?.phase === "calling" && Date.now() - delivery.activeAt < PRESUMED_DEAD_MS;
+  /** Resolves once the hook has had the current state, or another wake-up has been asked for. */
+  async onWakeUp(id: string): Promise<void> {
+    const { scheduler } = this.#options;
+    const retryAt = this.#deliveries.get(id)?.at ?? 0;
+    if (this.#isCalling(id)) await scheduler?.wake(id, nextCheck());
+    else if (retryAt > Date.now()) await scheduler?.wake(id, retryAt);
+    else await this.#start(id);
   }
 
-  /** Calls the hook now, unless a call is under way. */
-  resume(id: string): void {
-    if (this.isCalling(id)) return;
-    const { env = this.#options.envOf(id), failures = 0 } = this.#deliveries.get(id) ?? {};
-    const delivery: Delivery = { phase: "calling", env, failures, stale: true, activeAt: Date.now() };
-    this.#deliveries.set(id, delivery);
-    this.#deliver(id, delivery).catch((error) => this.#retryLater(id, delivery, error));
+  #isCalling(id: string): boolean {
+    const delivery = this.#deliveries.get(id);
+    return delivery?.phase === "calling" && Date.now() - delivery.at < PRESUMED_DEAD_MS;
   }
 
   #changed(id: string): void {
     const delivery = this.#deliveries.get(id);
     if (delivery) delivery.stale = true;
-    this.resume(id);
+    if (!this.#isCalling(id)) this.#start(id).catch(reporter(this.#options.onError, id));
+  }
+
+  /** Rejects only if the scheduler fails. */
+  #start(id: string): Promise<void> {
+    const { env = this.#options.envOf(id), failures = 0 } = this.#deliveries.get(id) ?? {};
+    const delivery: Delivery = { phase: "calling", env, failures, stale: true, at: Date.now() };
+    this.#deliveries.set(id, delivery);
+    return this.#deliver(id, delivery).catch((error) => this.#retryLater(id, delivery, error));
   }
 
   /** `version` differs between any two states that the hook must both hear of, such as the ends of two runs. */
@@ -110,12 +119,12 @@ export class ChangeNotifier {
       const { change, version } = this.#describe(await coordinator.readLog(id));
       if (this.#deliveries.get(id) !== delivery) return;
       if (version !== delivered) {
-        delivery.activeAt = Date.now();
+        delivery.at = Date.now();
         await this.#call(change, version, delivery.env);
         delivered = version;
       } else if (!delivery.stale) {
         this.#deliveries.delete(id);
-        return scheduler?.delivered(change);
+        return scheduler?.delivered?.(change);
       }
     }
   }
@@ -140,14 +149,15 @@ export class ChangeNotifier {
     if (current.version !== version) this.#changed(id);
   }
 
-  #retryLater(id: string, delivery: Delivery, error: unknown): void {
+  async #retryLater(id: string, delivery: Delivery, error: unknown): Promise<void> {
     const { scheduler, onError } = this.#options;
     reporter(onError, id)(error);
     if (this.#deliveries.get(id) !== delivery) return;
     delivery.phase = "awaiting-retry";
     const delayMs = Math.min(FIRST_RETRY_MS * 2 ** delivery.failures++, LONGEST_RETRY_MS);
-    if (scheduler) scheduler.wake(id, Date.now() + delayMs);
+    delivery.at = Date.now() + delayMs;
+    if (scheduler) await scheduler.wake(id, delivery.at);
     else if (delivery.failures > MAX_FAILURES) this.#deliveries.delete(id);
-    else after(delayMs, () => this.#deliveries.get(id) === delivery && this.resume(id));
+    else after(delayMs, () => this.#deliveries.get(id) === delivery && this.#changed(id));
   }
 }

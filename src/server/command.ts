@@ -38,6 +38,7 @@ export type Command =
   | Readonly<
       | { type: "stop" | "delete" }
       | { type: "events"; after?: string }
+      | { type: "cancel"; callId: string; mayAnswer?: boolean }
       | { type: "file"; reference: string }
       | { type: "steer"; input: UserInput; caller?: Json; log?: string }
       | { type: "rewind"; messageId: string; log?: string }

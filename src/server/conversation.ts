@@ -1,4 +1,3 @@
-import { AgentError } from "../core/error.ts";
 import { agentRules, mergeOptions, resolvedOptionsOf } from "../core/run/options.ts";
 import type { Agent, Budget } from "../core/types/agent.ts";
 import type { Awaitable, Dynamic } from "../core/types/context.ts";
@@ -15,14 +14,17 @@ import {
   aPositive,
   assertValid,
   orFunction,
+  type Rule,
   type Rules,
 } from "../core/util/check.ts";
+import { attend } from "../session/attend.ts";
 import { checkCompaction } from "../session/compaction/middleware.ts";
-import type { SessionConfig } from "../session/config.ts";
+import { type BackgroundOptions, checkBackground, type SessionConfig } from "../session/config.ts";
 import { aFileStore } from "../session/files/storage.ts";
-import { type HostedRun, hostRun } from "../session/host.ts";
+import type { HostedRun } from "../session/host.ts";
 import type { Log } from "../session/log/log.ts";
 import { openRunOf } from "../session/log/state.ts";
+import type { Wake } from "../session/scheduler/scheduler.ts";
 import { type SessionOptions, sessionConfig } from "../session/session.ts";
 import type { OnChange } from "./changes.ts";
 import { type OnError, type Report, reporter } from "./replies.ts";
@@ -42,6 +44,8 @@ interface Common<App> {
   readonly heartbeatMs?: number;
   /** Limits each run, in place of the agent's budget. A function gets the run's context, with its `app`. */
   readonly budget?: Dynamic<Budget | undefined, App>;
+  /** As on a session. */
+  readonly background?: BackgroundOptions;
   /** As on a session. */
   readonly cacheBytes?: number;
   /** As on a session. */
@@ -76,23 +80,27 @@ export const runnerRules: Rules = {
   maxRecoveries: aCount(0),
   heartbeatMs: aPositive,
   cacheBytes: anAmount,
+  background: anything,
   compaction: anything,
   onError: aFunction,
 };
 
-export function checkRunner({ agent, compaction, budget }: Runner): void {
+export function checkRunner({ agent, compaction, budget, background }: Runner): void {
   mergeOptions(resolvedOptionsOf(agent, '"agent"'), { budget }, agentRules);
   if (compaction) checkCompaction(compaction);
+  if (background !== undefined) checkBackground(background);
 }
 
-/** The `files` option's store. */
-export function filesOf<Args extends unknown[]>(
-  files: FileStore | ((...args: Args) => FileStore) | undefined,
+/** The value of an option that may be a function of `env`. */
+export function resolveOption<Value extends object, Args extends unknown[]>(
+  name: string,
+  option: Value | ((...args: Args) => Value) | undefined,
+  rule: Rule,
   ...args: Args
-): FileStore | undefined {
-  if (typeof files !== "function") return files;
-  const made = files(...args);
-  assertValid('What "files" returns', made, aFileStore);
+): Value | undefined {
+  if (typeof option !== "function") return option;
+  const made = option(...args);
+  assertValid(`What "${name}" returns`, made, rule);
   return made;
 }
 
@@ -101,6 +109,7 @@ export interface Platform {
   readonly store: Store;
   readonly files: FileStore | undefined;
   readonly env: unknown;
+  readonly wake: Wake | undefined;
   /** Keeps the platform from ending `work` with the request. All that writes goes through it. */
   readonly keepAlive: (work: Promise<unknown>) => void;
   /** How many bytes of files a log may hold itself, where memory is short. */
@@ -108,18 +117,23 @@ export interface Platform {
 }
 
 /** What one request needs in order to work on one conversation. */
-export interface Conversation extends SessionConfig, Pick<Platform, "keepAlive" | "maxInlineFileBytes"> {
+export interface Conversation extends SessionConfig, Pick<Platform, "maxInlineFileBytes"> {
+  readonly keepAlive: Platform["keepAlive"];
   readonly server: Runner;
   readonly report: Report;
   readonly app: (caller: Json | undefined) => unknown;
 }
 
 export function openConversation(server: Runner, platform: Platform, id: string): Conversation {
-  const { agent, pollMs, cacheBytes, compaction, callerKey, onError } = server;
-  const { store, files, env, keepAlive, maxInlineFileBytes } = platform;
+  const { agent, pollMs, cacheBytes, compaction, background, callerKey, budget, maxRecoveries, onError } = server;
+  const { store, files, env, wake, keepAlive, maxInlineFileBytes } = platform;
   return {
-    ...sessionConfig(agent, { store, id, files, pollMs, cacheBytes, compaction, callerKey }),
+    ...sessionConfig(agent, { store, id, files, pollMs, cacheBytes, compaction, background, callerKey }),
+    hosted: true,
     server,
+    budget,
+    maxRecoveries,
+    wake,
     keepAlive,
     maxInlineFileBytes,
     report: reporter(onError, id),
@@ -148,28 +162,13 @@ export function detach({ keepAlive, report }: Conversation, { accepted, result }
   );
 }
 
-/** Reads the log, and first carries on a run that is known to be dead. A lock, or a lease that has run out, tells. */
+/** Reads the log, and first sets going what is due in it, such as the recovery of a run that is known to be dead. */
 export async function recoverAndRead(conversation: Conversation): Promise<Log> {
-  const { id, coordinator, server, report } = conversation;
+  const { id, coordinator, report } = conversation;
   const log = await coordinator.readLog(id);
-  const open = openRunOf(log.state);
-  if (!open || !coordinator.mayRecover(log) || isBusy(conversation)) return log;
-  // Ending it through a recovery, and not a stop, is what spares a run that is alive after all.
-  const giveUp = (): never => {
-    throw new AgentError("recovery", `A run of session ${JSON.stringify(id)} was cut off too often, and was given up.`);
-  };
-  const app = open.recoveries < (server.maxRecoveries ?? 3) ? conversation.app : giveUp;
-  const wasRunning = coordinator.isRunning(log);
-  const recovery = hostRun(conversation, undefined, {
-    goOn: "recover",
-    app,
-    budget: server.budget,
-    onlyIfDead: true,
-    heartbeat: true,
-  });
-  detach(conversation, recovery);
-  const recovered = await recovery.accepted.catch(report);
-  // A run that died in this process did not count as running, and its recovery does.
-  if (recovered && !wasRunning) await log.sync();
+  const seemsDead = openRunOf(log.state) !== undefined && !coordinator.isRunning(log);
+  await attend(conversation, log, { recovering: "expired" }).catch(report);
+  // A dead run did not count as running, and its recovery does.
+  if (seemsDead) await log.sync();
   return log;
 }

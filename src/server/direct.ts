@@ -1,21 +1,25 @@
 import { AgentError, configError } from "../core/error.ts";
 import { textOf } from "../core/messages/read.ts";
+import type { BackgroundCall } from "../core/types/background.ts";
 import type { Limit, Status } from "../core/types/events.ts";
 import type { FilePart, Json, Message, Pending, TextPart, Usage } from "../core/types/messages.ts";
-import { aBoolean, aCount, anything, aString, checkOptions } from "../core/util/check.ts";
+import { aBoolean, aCount, anObject, anything, aString, assertValid, checkOptions } from "../core/util/check.ts";
 import { toJson } from "../core/util/json.ts";
+import { cancelCall, summaryOf } from "../session/background/control.ts";
 import { follow } from "../session/follow.ts";
 import { waiting } from "../session/log/history.ts";
 import { deleteSession } from "../session/operations.ts";
+import { type ScheduledInput, schedule, unschedule } from "../session/schedule.ts";
 import type { SessionAnswer } from "../session/session.ts";
 import { stop } from "../session/stop.ts";
 import { checkId } from "../session/stores/arguments.ts";
 import { windowOf } from "../session/window.ts";
 import type { Body } from "./body.ts";
-import type { Send } from "./command.ts";
+import type { Send, UserInput } from "./command.ts";
 import { type Conversation, finish, recoverAndRead } from "./conversation.ts";
 import { enqueueRun } from "./enqueue.ts";
-import { fingerprintOf, readKey, readRunBody } from "./input.ts";
+import { assertCanTake } from "./files.ts";
+import { fingerprintOf, readKey, readRunBody, readUserInput } from "./input.ts";
 
 export interface SendOptions {
   /** Stored with the run, as if `authorize` had returned it. */
@@ -53,12 +57,21 @@ export interface ServerConversation {
   /** False if no run is going on. */
   readonly stop: () => Promise<boolean>;
   readonly delete: () => Promise<void>;
+  readonly background: () => Promise<readonly BackgroundCall[]>;
+  /** Ends a background call. False if it has ended already. */
+  readonly cancel: (callId: string) => Promise<boolean>;
+  /** Stores input that is to start a run later, once, and gives its name. A handler needs a `scheduler` for it. */
+  readonly schedule: (options: ScheduledInput) => Promise<string>;
+  readonly unschedule: (name: string) => Promise<boolean>;
 }
 
 /** A call of one of those methods. It is JSON, so that it can travel to a Durable Object. */
 export type DirectCall = Readonly<
   | { method: "messages"; before?: string; limit?: number }
-  | { method: "pending" | "stop" | "delete" }
+  | { method: "pending" | "stop" | "delete" | "background" }
+  | { method: "cancel"; callId: string }
+  | { method: "schedule"; options: ScheduledInput & { input: UserInput["content"] } }
+  | { method: "unschedule"; name: string }
   | { method: "send"; send: Send; wait: boolean }
 >;
 
@@ -84,6 +97,10 @@ export function serverConversation(id: string, dispatch: (call: DirectCall) => P
     answer: (answers, options) => call(() => sendCall({ answers: [answers].flat() }, options)),
     stop: () => call(() => ({ method: "stop" })),
     delete: () => call(() => ({ method: "delete" })),
+    background: () => call(() => ({ method: "background" })),
+    cancel: (callId) => call(() => ({ method: "cancel", callId })),
+    schedule: (options) => call(() => scheduleCall(options)),
+    unschedule: (name) => call(() => ({ method: "unschedule", name })),
   });
 }
 
@@ -109,6 +126,12 @@ async function sendCall(body: Body, options: SendOptions = {}): Promise<DirectCa
   };
 }
 
+function scheduleCall(options: ScheduledInput): DirectCall {
+  assertValid("The options of schedule()", options, anObject);
+  const at = options.at instanceof Date ? options.at.getTime() : options.at;
+  return { method: "schedule", options: { ...options, at, input: readUserInput(options.input).content } };
+}
+
 /** The conversation's side. */
 export async function performDirect(conversation: Conversation, call: DirectCall): Promise<unknown> {
   switch (call.method) {
@@ -120,6 +143,15 @@ export async function performDirect(conversation: Conversation, call: DirectCall
       return finish(conversation, stop(conversation));
     case "delete":
       return finish(conversation, deleteSession(conversation, { heartbeat: true }));
+    case "background":
+      return Array.from((await recoverAndRead(conversation)).state.background.values(), summaryOf);
+    case "cancel":
+      return finish(conversation, cancelCall(conversation, call.callId));
+    case "schedule":
+      await assertCanTake(conversation, { role: "user", content: call.options.input });
+      return finish(conversation, schedule(conversation, call.options));
+    case "unschedule":
+      return finish(conversation, unschedule(conversation, call.name));
     case "send": {
       const { run } = await finish(conversation, enqueueRun(conversation, call.send));
       if (call.wait) return resultOf(conversation, run);

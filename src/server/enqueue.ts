@@ -7,7 +7,7 @@ import { isSameCaller } from "../session/journal/steering.ts";
 import { canCarryOn } from "../session/log/carry-on.ts";
 import { waiting } from "../session/log/history.ts";
 import type { Log } from "../session/log/log.ts";
-import { openRunOf, type State } from "../session/log/state.ts";
+import { openRunOf, runWithKey, type State } from "../session/log/state.ts";
 import { messageWithId } from "../session/log/thread.ts";
 import type { Send } from "./command.ts";
 import { type Conversation, detach, isBusy } from "./conversation.ts";
@@ -104,7 +104,7 @@ function startRun(sending: Sending, signal: AbortSignal): HostedRun {
     signal,
     goOn: carryOn && "carry-on",
     app: conversation.app,
-    budget: conversation.server.budget,
+    budget: conversation.budget,
     heartbeat: true,
     precondition: (log) => assertCanBegin(sending, log),
   });
@@ -152,11 +152,13 @@ async function findRun(sending: Sending): Promise<Accepted | undefined> {
 }
 
 function runWithSameKey({ key, send }: Sending, log: Log): Accepted | undefined {
-  const run = log.state.keys.get(key);
-  if (run?.fingerprint && send.fingerprint && run.fingerprint !== send.fingerprint) {
+  const { state } = log;
+  const run = runWithKey(state, key);
+  const fingerprint = state.keys.get(key)?.fingerprint ?? state.answerKeys.get(key);
+  if (fingerprint && send.fingerprint && fingerprint !== send.fingerprint) {
     throw new Refusal(409, "key-reused", "This was not sent: something else has been sent under the same key.");
   }
-  return run && { run: run.id, log: log.id0 };
+  return run === undefined ? undefined : { run, log: log.id0 };
 }
 
 function assertAnswersFit(answers: readonly CheckedAnswer[], state: State): void {

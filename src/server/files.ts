@@ -59,9 +59,18 @@ export function assertRoomForFiles(conversation: Conversation, state: State, inp
   const added = inlineBytes([input]);
   if (added === 0) return;
   const held = [...state.runs.values()].flatMap(({ settled }) => settled);
-  if (added + inlineBytes(held) + inlineBytes(state.steers.map(({ message }) => message)) <= limit) return;
+  const waiting = [...state.steers, ...state.schedule.values()].map(({ message }) => message);
+  if (added + inlineBytes(held) + inlineBytes(waiting) <= limit) return;
   throw tooLarge(
     "This conversation has no room for another file. Send it in a new one. " +
       `(The limit is ${sizeInWords(limit)} unless the server has the "files" option.)`,
   );
+}
+
+/** Both checks, for input that is stored outside a run. */
+export async function assertCanTake(conversation: Conversation, input: UserInput): Promise<void> {
+  const { coordinator, id, maxInlineFileBytes } = conversation;
+  await assertOwnFiles(conversation, referencesIn(input));
+  if (maxInlineFileBytes === undefined || inlineBytes([input]) === 0) return;
+  assertRoomForFiles(conversation, (await coordinator.readLog(id)).state, input);
 }

@@ -1,20 +1,21 @@
 import type { FileStore } from "../core/types/files.ts";
 import type { Store } from "../core/types/store.ts";
-import { aPositive, assertValid, checkOptions, isFunction, orFunction, type Rule } from "../core/util/check.ts";
-import { memo } from "../core/util/memo.ts";
+import { aPositive, aString, checkOptions, isFunction, orFunction, type Rule } from "../core/util/check.ts";
+import { aFileStore } from "../session/files/storage.ts";
+import { aScheduler, type Scheduler } from "../session/scheduler/scheduler.ts";
 import {
   type Conversation,
   checkRunner,
-  filesOf,
   type Runner,
   type RunnerOptions,
+  resolveOption,
   runnerRules,
 } from "./conversation.ts";
 import { checkCors } from "./cors.ts";
 import { performDirect, type ServerConversation, serverConversation } from "./direct.ts";
 import { type GateOptions, gate, gateRules } from "./gate.ts";
 import { perform } from "./perform.ts";
-import { type RequestContext, ServedStore } from "./served-store.ts";
+import { type RequestContext, type Resources, ServedStore } from "./served-store.ts";
 
 export type HandlerOptions<App = unknown, Env = unknown, Caller = unknown, Output = unknown> = GateOptions<
   Env,
@@ -25,6 +26,10 @@ export type HandlerOptions<App = unknown, Env = unknown, Caller = unknown, Outpu
     readonly store: Store | ((env: Env) => Store);
     /** Keeps the bytes of files out of the log. A function is called once for each `env` object. */
     readonly files?: FileStore | ((env: Env) => FileStore);
+    /** Wakes conversations for deadlines, scheduled input, and work whose server died. */
+    readonly scheduler?: Scheduler | ((env: Env) => Scheduler);
+    /** Tells handlers that share a scheduler apart. Keep it the same across deploys. Default "handler". */
+    readonly name?: string;
     /** How often the log is read for what other servers have written, on a store with no `watch`. Default 250. */
     readonly pollMs?: number;
   };
@@ -59,30 +64,41 @@ const aStore: Rule = ["a store, such as memoryStore()", (value) => isFunction((v
 export function handler<App, Output, Env = unknown, Caller = unknown>(
   given: HandlerOptions<App, Env, Caller, Output>,
 ): ConversationHandler<Env> {
-  const rules = { ...gateRules, ...runnerRules, store: orFunction(aStore), pollMs: aPositive };
+  const rules = {
+    ...gateRules,
+    ...runnerRules,
+    store: orFunction(aStore),
+    scheduler: orFunction(aScheduler),
+    name: aString,
+    pollMs: aPositive,
+  };
   checkOptions("the options of handler()", given, rules, ["store", "authorize"]);
   const options = { ...given };
   const runner = options as unknown as Runner;
   checkRunner(runner);
   if (options.cors !== undefined) checkCors(options.cors);
 
-  const servedOf = memo((store: Store) => new ServedStore(runner, store));
-  const byEnv = new WeakMap<object, { served: ServedStore; files: FileStore | undefined }>();
-  // At once, so that `onChange` also hears of what a session writes to this store before the first request.
-  if (typeof options.store !== "function") servedOf(options.store);
+  const byStore = new WeakMap<Store, ServedStore>();
+  const byEnv = new WeakMap<object, readonly [ServedStore, Resources]>();
 
-  function storesFor(env: Env) {
-    const store = typeof options.store === "function" ? options.store(env) : options.store;
-    assertValid('What "store" returns', store, aStore);
-    return { served: servedOf(store), files: filesOf(options.files, env) };
+  function resolve(env: Env): readonly [ServedStore, Resources] {
+    const store = resolveOption("store", options.store, aStore, env) as Store;
+    const files = resolveOption("files", options.files, aFileStore, env);
+    const resources = { env, files, scheduler: resolveOption("scheduler", options.scheduler, aScheduler, env) };
+    const served = byStore.get(store) ?? new ServedStore(runner, options.name ?? "handler", store, resources);
+    byStore.set(store, served);
+    return [served, resources];
   }
 
   function open(id: string, env: Env, ctx: RequestContext | undefined): Conversation {
     const key = Object(env) === env ? (env as object) : options;
-    const stores = byEnv.get(key) ?? storesFor(env);
-    byEnv.set(key, stores);
-    return stores.served.open(id, env, stores.files, ctx);
+    const [served, resources] = byEnv.get(key) ?? resolve(env);
+    byEnv.set(key, [served, resources]);
+    return served.open(id, { ...resources, env }, ctx);
   }
+
+  // If nothing needs an `env`, wake-ups and changes are handled from now on, and not from the first request.
+  if (![options.store, options.files, options.scheduler].some(isFunction)) resolve(undefined as Env);
 
   const handle: Handler<Env> = (request, env, ctx) =>
     gate(options, request, env as Env, async (id, command) => perform(open(id, env as Env, ctx), command));

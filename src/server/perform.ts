@@ -1,15 +1,18 @@
 import { AgentError, failureOf } from "../core/error.ts";
 import type { Event } from "../core/types/events.ts";
 import { deferred, noop, unlessAborted } from "../core/util/abort.ts";
+import { cancelCall } from "../session/background/control.ts";
 import { follow, type SentEvent } from "../session/follow.ts";
+import { type BackgroundRecord, phaseOf } from "../session/log/background.ts";
 import type { Log } from "../session/log/log.ts";
 import { isEmpty } from "../session/log/state.ts";
 import { deleteSession, rewind, steer } from "../session/operations.ts";
+import { withCheck } from "../session/scheduler/scheduler.ts";
 import { stop } from "../session/stop.ts";
 import type { Command, Send } from "./command.ts";
 import { type Conversation, finish, isBusy, recoverAndRead } from "./conversation.ts";
 import { assertRoomInQueue, enqueueRun, refusalFor } from "./enqueue.ts";
-import { assertOwnFiles, assertRoomForFiles, fileReply, referencesIn } from "./files.ts";
+import { assertCanTake, fileReply } from "./files.ts";
 import { deletedRefusal, errorReply, isPublic, json, Refusal } from "./replies.ts";
 import { messagesBody, statusBody } from "./snapshot.ts";
 import { eventStream } from "./sse.ts";
@@ -36,6 +39,8 @@ async function replyTo(conversation: Conversation, command: Command): Promise<Re
       return fileReply(conversation, command.reference);
     case "stop":
       return json({ stopped: await finish(conversation, stop(conversation)) });
+    case "cancel":
+      return json({ cancelled: await cancel(conversation, command) });
     case "steer":
       return json({ running: await steerRun(conversation, command) });
     case "rewind":
@@ -58,12 +63,8 @@ async function existingLog(conversation: Conversation, expectLog: string | undef
 
 async function steerRun(conversation: Conversation, command: CommandOf<"steer">): Promise<boolean> {
   const { input, caller = null, log: expectLog } = command;
-  const { coordinator, id, maxInlineFileBytes } = conversation;
   const log = await existingLog(conversation, expectLog);
-  await assertOwnFiles(conversation, referencesIn(input));
-  if (maxInlineFileBytes !== undefined && input.content.some(({ type }) => type === "file")) {
-    assertRoomForFiles(conversation, (log ?? (await coordinator.readLog(id))).state, input);
-  }
+  await assertCanTake(conversation, input);
   return finish(conversation, steer(conversation, input, { log, caller, expectLog })).catch(async (error) => {
     throw await refusalFor(conversation, error, expectLog);
   });
@@ -72,11 +73,22 @@ async function steerRun(conversation: Conversation, command: CommandOf<"steer">)
 async function rewindTo(conversation: Conversation, { messageId, log: expectLog }: CommandOf<"rewind">): Promise<void> {
   const log = await existingLog(conversation, expectLog);
   assertRoomInQueue(conversation, 1);
-  await finish(conversation, rewind(conversation, messageId, { log, expectLog, heartbeat: true })).catch(
-    async (error) => {
-      throw await refusalFor(conversation, error, expectLog);
-    },
+  const rewound = withCheck(conversation.wake, () =>
+    rewind(conversation, messageId, { log, expectLog, heartbeat: true }),
   );
+  await finish(conversation, rewound).catch(async (error) => {
+    throw await refusalFor(conversation, error, expectLog);
+  });
+  // An outcome that the rewind removed enters again.
+  await recoverAndRead(conversation).catch(conversation.report);
+}
+
+function cancel(conversation: Conversation, { callId, mayAnswer }: CommandOf<"cancel">): Promise<boolean> {
+  const assertAllowed = (call: BackgroundRecord): void => {
+    if (mayAnswer || phaseOf(call) !== "waiting") return;
+    throw new Refusal(403, "forbidden", "You may not cancel a call that is waiting for approval.");
+  };
+  return finish(conversation, cancelCall(conversation, callId, assertAllowed));
 }
 
 function stream(conversation: Conversation, source: (signal: AbortSignal) => AsyncIterable<SentEvent[]>): Response {

@@ -46,7 +46,11 @@ export function asRefusal(error: unknown): unknown {
   if (!(error instanceof AgentError) || error.public) return error;
   if (error.code === "config") return badRequest(error.message);
   if (error.code !== "conflict") return error;
-  return new Refusal(409, "conflict", "This has been answered or changed already, perhaps in another window.");
+  return new Refusal(
+    409,
+    "conflict",
+    "It is too late for this: it has been answered or changed already, or has expired.",
+  );
 }
 
 export function json(body: unknown, status = 200, headers?: Record<string, string>): Response {

@@ -1,4 +1,5 @@
 import { isString } from "../core/util/check.ts";
+import type { Command } from "./command.ts";
 import { readId, readKey, readRunBody, readUserInput, readWindow } from "./input.ts";
 import { decodeSegment } from "./path.ts";
 import { type Exchange, type Protocol, readSend } from "./protocol.ts";
@@ -12,6 +13,7 @@ export const routes: Protocol["routes"] = {
   "/files/*": { GET: getFile },
   "/runs": { POST: postRun },
   "/stop": { POST: ({ perform }) => perform({ type: "stop" }) },
+  "/cancel": { POST: postCancel },
   "/steer": { POST: postSteer },
   "/rewind": { POST: postRewind },
 };
@@ -37,11 +39,25 @@ async function postRun(exchange: Exchange): Promise<Response> {
     key: key ? readKey("Idempotency-Key", key) : undefined,
     log: readId('"log"', body.log ?? undefined),
   }));
-  const response = await exchange.perform(send);
-  // Only the log says whose run it is, so `authorize` is asked for `answer` once that turns out to be needed.
-  if (!send.carryOn || response.status !== 403) return response;
+  return send.carryOn ? performAnsweringIfNeeded(exchange, send) : exchange.perform(send);
+}
+
+async function postCancel(exchange: Exchange): Promise<Response> {
+  await exchange.allow("stop");
+  const { callId } = await exchange.body();
+  if (!isString(callId)) throw badRequest('Send the id of a background call as "callId".');
+  return performAnsweringIfNeeded(exchange, { type: "cancel", callId });
+}
+
+/** Only the log says whether the command needs `answer` too, so `authorize` is asked once that turns out to be so. */
+async function performAnsweringIfNeeded(
+  { perform }: Exchange,
+  command: Extract<Command, { type: "send" | "cancel" }>,
+): Promise<Response> {
+  const response = await perform(command);
+  if (response.status !== 403) return response;
   await response.body?.cancel();
-  return exchange.perform({ ...send, mayAnswer: true });
+  return perform({ ...command, mayAnswer: true });
 }
 
 async function postSteer({ allow, body, perform }: Exchange): Promise<Response> {

@@ -10,19 +10,25 @@ import { badRequest } from "./replies.ts";
 import { pageFailure, pageMessages } from "./view.ts";
 
 /** What every server has. A client uses only what is listed, so that it works with an older server too. */
-const FEATURES = ["window", "log", "replaces", "carry-on"];
+const FEATURES = ["window", "log", "replaces", "carry-on", "background"];
 
 /** The body of `GET /:id/messages`. */
 export function messagesBody(conversation: Conversation, log: Log, { window, features = [] }: ReadMessages): object {
   if (window?.before !== undefined && !log.state.positions.has(window.before)) {
     throw badRequest('The message that "before" names is not in this conversation.');
   }
-  const { messages, pending, running, steers, lastRun, ...position } = windowSnapshotOf(
+  const { messages, pending, running, steers, background, lastRun, ...position } = windowSnapshotOf(
     conversation,
     log,
     window ?? {},
   );
-  const body = { messages: pageMessages(messages), pending, running, steers: steers && pageMessages(steers) };
+  const body = {
+    messages: pageMessages(messages),
+    pending,
+    running,
+    steers: steers && pageMessages(steers),
+    background,
+  };
   if (!window) return body;
   return {
     ...body,

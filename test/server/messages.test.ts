@@ -12,7 +12,7 @@ async function withTurns(count: number, options = {}) {
 test("a page opens on the latest messages, and loads older ones until there are none", async () => {
   const { chat } = await withTurns(3);
   const latest = await chat.read({ limit: 4 });
-  expect(latest).toMatchObject({ hasOlder: true, features: ["window", "log", "replaces", "carry-on"] });
+  expect(latest).toMatchObject({ hasOlder: true, features: ["window", "log", "replaces", "carry-on", "background"] });
   const older = await chat.read({ limit: 4, before: latest.messages[0].id });
   expect([latest.messages.length, older.hasOlder]).toEqual([4, false]);
   expect([...older.messages, ...latest.messages]).toEqual((await chat.standing()).messages);

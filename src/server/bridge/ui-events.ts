@@ -1,14 +1,18 @@
+import { textOf } from "../../core/messages/read.ts";
 import type { Event } from "../../core/types/events.ts";
 import type {
   FilePart,
   Json,
   Message,
   OmittedFile,
+  Pending,
   SourcePart,
   ToolCall,
   ToolMessage,
+  UserMessage,
 } from "../../core/types/messages.ts";
 import { isObject } from "../../core/util/json.ts";
+import { isNotice } from "../../session/background/notices.ts";
 
 type Kind = "text" | "reasoning";
 export type End = Extract<Event, { type: "end" }>;
@@ -22,11 +26,24 @@ export type UiStreamEvent =
       | { type: "call"; call: ToolCall; messageId: string }
       | { type: "attachment"; part: FilePart | SourcePart; id: string }
       | { type: "omitted"; files: readonly OmittedFile[] }
+      | { type: "notice"; notice: NoticeData }
       | { type: "progress"; callId: string; data: Json }
       // A result from inside a sub-agent has the call id that `pending` gives it.
       | { type: "result"; result: ToolMessage }
     >
   | End;
+
+/** What a notice is about, with its words. These protocols have no role for it, so it travels as data. */
+export type NoticeData = Readonly<Record<string, unknown>>;
+
+export function noticeIn(message: Message): NoticeData | undefined {
+  return isNotice(message) ? { ...(message as UserMessage).notice, id: message.id, text: textOf(message) } : undefined;
+}
+
+/** A background call's approval pauses nothing, and these clients would send no more input until it was answered. */
+export function pausing(pending: readonly Pending[]): Pending[] {
+  return pending.filter(({ background }) => !background);
+}
 
 function innerResult(callId: string, data: Json): ToolMessage | undefined {
   const event = (isObject(data) ? data : {}) as Event;
@@ -60,7 +77,7 @@ export class UiEventConverter {
       if (result) this.#out.push({ type: "result", result });
     } else if (event.type === "end") {
       this.#closeStep();
-      this.#out.push(event);
+      this.#out.push({ ...event, pending: pausing(event.pending) });
     }
     return this.#out;
   }
@@ -99,6 +116,8 @@ export class UiEventConverter {
 
   #settle(message: Message): void {
     if (this.#settled.has(message.id)) return;
+    const notice = noticeIn(message);
+    if (notice) this.#out.push({ type: "notice", notice });
     if (message.role === "tool") this.#settleResult(message);
     if (message.role === "assistant") this.#settleReply(message);
     if (message.role !== "tool" || message.status !== "pending") this.#settled.add(message.id);
