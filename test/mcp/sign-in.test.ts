@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { agent, subagent, textOf } from "isolane";
 import { mcp, mcpSignIn } from "isolane/mcp";
 import { handler } from "isolane/server";
-import { memoryStore } from "isolane/session";
+import { memoryStore, session } from "isolane/session";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { finish, rejection } from "../core/kit.ts";
 import { eventsOf } from "../server/kit.ts";
@@ -50,6 +50,17 @@ describe("signing in", () => {
     const init = { method: "POST", headers: { "content-type": "application/json" }, body: '{"input":"go"}' };
     const events = await eventsOf(handle(new Request("https://app.example.com/c1/runs", init)));
     expect(events.at(-1).error).toMatchObject({ code: "sign-in", message: needsSignIn.message });
+  });
+
+  test("a session carries on from there once the user has signed in", async () => {
+    const { middleware, enter } = world();
+    const chat = session(agent({ model: calling("pay"), middleware: [middleware()] }), {
+      store: memoryStore(),
+      id: "s",
+    });
+    expect(await rejection(chat.run("go", { app: "ann" }))).toMatchObject(needsSignIn);
+    await enter();
+    expect(whoRan(await chat.carryOn({ app: "ann" }))).toBe("ann");
   });
 
   test("a sub-agent's need reaches the top run", async () => {
@@ -269,6 +280,13 @@ describe("a refresh", () => {
     const it = world();
     await it.enter();
     it.access.clear();
+    const token = it.routes[TOKEN];
+    // The answer is held back until every run has been refused, so that all of them want a refresh at once.
+    it.requests.length = 0;
+    it.routes[TOKEN] = async (init) => {
+      await vi.waitUntil(() => it.sentTo(SERVER).length >= 10, { timeout: 5000 });
+      return token(init);
+    };
     const next = processes(it);
     const results = await Promise.all(Array.from({ length: 10 }, () => it.run("ann", next())));
     expect([results.map(whoRan), it.refreshes()]).toEqual([Array(10).fill("ann"), 1]);
