@@ -1,59 +1,87 @@
 import { createParser } from "eventsource-parser";
-import type { Feed, Link } from "./link.ts";
+import { connectionError } from "./errors.ts";
+import { refusalOf } from "./refusal.ts";
+import type { EventStream, Transport } from "./transport.ts";
 import type { ServedOptions } from "./types.ts";
 
 /** A server sends heartbeats, so a stream that is silent for this long has died unnoticed. */
 const SILENCE_MS = 60_000;
 
-export function httpLink(options: () => ServedOptions): Link {
+export function httpTransport(options: () => ServedOptions): Transport {
   const { url, id } = options();
-  const base = `${String(url).replace(/\/$/, "")}/${encodeURIComponent(id)}/`;
+  const base = `${String(url).replace(/\/$/, "")}/${encodeURIComponent(id)}`;
 
-  async function request(route: string, body?: object, field?: string, value?: string): Promise<Response> {
+  async function request(
+    path: string,
+    body?: object,
+    fields: Record<string, string | undefined> = {},
+    method = body ? "POST" : "GET",
+  ): Promise<Response> {
     // Taken out of its object, since a browser's fetch throws when it is called as a method.
     const { headers: given, fetch: send = fetch } = options();
     const headers = new Headers(typeof given === "function" ? await given() : given);
     if (body) headers.set("content-type", "application/json");
-    if (value) headers.set(field as string, value);
-    const response = await send(base + route, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
-    const { ok, status } = response;
+    for (const [name, value] of Object.entries(fields)) if (value) headers.set(name, value);
+    const response = await send(base + path, { method, headers, body: JSON.stringify(body) }).catch(unreachable);
     // A site that answers every path with its page gives a 200 too.
-    if (ok && /json|stream/.test(response.headers.get("content-type") as string)) return response;
-    throw {
-      code: "network",
-      message: `${base} gave HTTP ${status} and no chat. Check the url.`,
-      ...(await response.json().catch(() => {}))?.error,
-      retryable: status >= 500 || status === 429,
-    };
+    const fits = path.startsWith("/files/") || /json|stream/.test(response.headers.get("content-type") ?? "");
+    if (response.ok && fits) return response;
+    throw await refusalOf(response, `${base}/`);
   }
 
   return {
-    standing: async () => (await request("messages")).json(),
+    async read(window) {
+      const query = String(new URLSearchParams(Object.entries(window).filter(([, value]) => value)));
+      const accept = "application/json; features=1";
+      return (await request(`/messages${query && `?${query}`}`, undefined, { accept })).json().catch(unreachable);
+    },
     follow: (after) => async (take, signal) =>
-      feedOf(await request("events", undefined, "last-event-id", after))(take, signal),
-    send: async (ask, key) => feedOf(await request("runs", ask, "idempotency-key", key)),
-    stop: () => request("stop", {}),
-    steer: (input) => request("steer", { input }),
-    rewind: (messageId) => request("rewind", { messageId }),
+      eventsOf(await request("/events", undefined, { "last-event-id": after }))(take, signal),
+    async startRun(run, key) {
+      const response = await request("/runs", run, { "idempotency-key": key });
+      return { events: eventsOf(response), log: response.headers.get("isolane-log") };
+    },
+    stop: () => request("/stop", {}),
+    steer: (input, log, key) => request("/steer", { input, log }, { "idempotency-key": key }),
+    rewind: (messageId) => request("/rewind", { messageId }),
+    cancel: (callId) => request("/cancel", { callId }),
+    delete: () => request("", undefined, {}, "DELETE"),
+    async readFile(file) {
+      const path = `/files/${encodeURIComponent(file.url)}`;
+      // An <img> sends cookies, and none of the page's own headers.
+      return options().headers || options().fetch ? (await request(path)).blob() : base + path;
+    },
+    async openSocket() {
+      const { socket } = options();
+      const address = new URL(`${base}/socket`, globalThis.location?.href).href.replace(/^http/, "ws");
+      return typeof socket === "function" ? socket(address) : new WebSocket(address);
+    },
   };
 }
 
+/** Each browser has its own words for a network failure, and none is meant for a person. */
+function unreachable(): never {
+  throw connectionError();
+}
+
 /** Uses a reader, as Safari cannot iterate over a stream. */
-function feedOf({ body }: Response): Feed {
+function eventsOf({ body }: Response): EventStream {
   return async (take, signal) => {
     const reader = (body as ReadableStream<Uint8Array>).getReader();
     const decoder = new TextDecoder();
     const parser = createParser({ onEvent: ({ id, data }) => take({ id: id as string, event: JSON.parse(data) }) });
     const cancel = (): unknown => reader.cancel().catch(() => {});
-    signal.onabort = cancel;
+    signal.addEventListener("abort", cancel);
     try {
       while (!signal.aborted) {
         const timer = setTimeout(cancel, SILENCE_MS);
-        const { done, value } = await reader.read().finally(() => clearTimeout(timer));
+        const chunk = reader.read().catch(unreachable);
+        const { done, value } = await chunk.finally(() => clearTimeout(timer));
         if (done) return;
         parser.feed(decoder.decode(value, { stream: true }));
       }
     } finally {
+      signal.removeEventListener("abort", cancel);
       cancel();
     }
   };

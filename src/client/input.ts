@@ -1,11 +1,12 @@
-import type { Part } from "../core/types/messages.ts";
-import type { ChatInput } from "./types.ts";
+import type { FilePart, Message, TextPart, UserMessage } from "../core/types/messages.ts";
+import type { ChatInput, OutboxItem } from "./types.ts";
 
-export function partsOf(input: ChatInput): Promise<Part[]> {
-  return Promise.all([input].flat().map(partOf));
+/** Input as JSON, so that it can be stored and sent. */
+export async function readInput(input: ChatInput): Promise<OutboxItem["input"]> {
+  return typeof input === "string" ? input : Promise.all([input].flat().map(readPart));
 }
 
-async function partOf(given: ChatInput[number]): Promise<Part> {
+async function readPart(given: ChatInput[number]): Promise<TextPart | FilePart> {
   if (typeof given === "string") return { type: "text", text: given };
   if (given instanceof Blob) {
     let binary = "";
@@ -15,4 +16,17 @@ async function partOf(given: ChatInput[number]): Promise<Part> {
   }
   // A copy, since snapshots are frozen. Whoever receives it checks it.
   return { ...given };
+}
+
+export function messageOf({ id, input }: Pick<OutboxItem, "id" | "input">): UserMessage {
+  return { id, role: "user", content: typeof input === "string" ? [{ type: "text", text: input }] : input };
+}
+
+export function isNotice(message: Message): boolean {
+  return /^(call|scheduled)$/.test((message as UserMessage).notice?.type ?? "");
+}
+
+/** A notice has the user's role, and none of their words. */
+export function isUsersOwn(message: Message): boolean {
+  return message.role === "user" && !isNotice(message);
 }

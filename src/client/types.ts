@@ -1,3 +1,4 @@
+import type { BackgroundCall } from "../core/types/background.ts";
 import type { Awaitable } from "../core/types/context.ts";
 import type { Event, Failure } from "../core/types/events.ts";
 import type {
@@ -137,6 +138,8 @@ export interface ChatState<A = unknown> extends Omit<ChatSnapshot, "calls"> {
   readonly waiting: Waiting | undefined;
   /** Steered input that is stored, and has not joined a run yet. */
   readonly steers: readonly UserMessage[];
+  /** The background calls whose outcome has not entered `messages` yet, with their state and progress. */
+  readonly background: readonly BackgroundCall[];
   /** The latest run failed, was stopped or met a limit, and `carryOn()` would go on from there. */
   readonly canCarryOn: boolean;
   /** The files that did not reach the model, by the id of the message that holds them. */
@@ -176,6 +179,8 @@ export interface ChatControls<A = unknown> extends ChatActions<ChatState<A>> {
   readonly carryOn: () => Promise<ChatState<A>>;
   /** Takes an item out of the outbox. One that has reached the server cannot be taken back, and is stored. */
   readonly withdraw: (id: string) => Promise<ChatState<A>>;
+  /** Ends a background call. Its outcome enters as a notice, like any other. */
+  readonly cancel: (callId: string) => Promise<ChatState<A>>;
   /** Adds the `limit` messages before the first of `messages`. */
   readonly loadOlder: () => Promise<ChatState<A>>;
   /** Deletes the conversation, with its outbox. */

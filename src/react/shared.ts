@@ -1,5 +1,5 @@
 import { openChat } from "../client/chat.ts";
-import type { Chat, ChatOptions } from "../client/types.ts";
+import type { ChatClient, ChatOptions } from "../client/types.ts";
 
 /** One component's hold on a chat. */
 export interface User {
@@ -9,19 +9,19 @@ export interface User {
 }
 
 interface Shared {
-  readonly chat: Chat;
+  readonly chat: ChatClient;
   readonly users: Set<User>;
 }
 
 /** Filled by effects and actions and never by a render, so on a server it stays empty. */
 const chats = /* @__PURE__ */ new Map<unknown, Shared>();
 
-export function chatOf({ key }: User): Chat | undefined {
+export function chatOf({ key }: User): ChatClient | undefined {
   return chats.get(key)?.chat;
 }
 
 /** Opens the chat if no one has. Where its users' options differ, those of the last to join or act prevail. */
-export function join(user: User): Chat {
+export function join(user: User): ChatClient {
   const shared = chats.get(user.key);
   const users = shared?.users ?? new Set();
   users.delete(user);

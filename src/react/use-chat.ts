@@ -1,14 +1,7 @@
 import { useInsertionEffect, useMemo, useSyncExternalStore } from "react";
 import type { IfNamed, SomeAgent } from "../client/agent-types.ts";
-import { newState } from "../client/state.ts";
-import type {
-  AgentChatOptions,
-  ChatActions,
-  ChatControls,
-  ChatOptions,
-  ChatSnapshot,
-  ChatState,
-} from "../client/types.ts";
+import { State } from "../client/state.ts";
+import type { AgentChatOptions, ChatControls, ChatOptions, ChatState } from "../client/types.ts";
 import { chatOf, join, leave, type User } from "./shared.ts";
 
 const names = [
@@ -21,14 +14,20 @@ const names = [
   "edit",
   "regenerate",
   "retry",
-] as const satisfies (keyof ChatActions)[];
+  "carryOn",
+  "withdraw",
+  "loadOlder",
+  "delete",
+  "cancel",
+  "fileUrl",
+] as const satisfies (keyof ChatControls)[];
 
 /** A chat's snapshot with its actions. Components that name the same conversation share one chat and one stream. */
 export function useChat<A extends SomeAgent = never>(
   options: IfNamed<A, AgentChatOptions<A>>,
 ): ChatState<A> & ChatControls<A>;
 export function useChat<App = unknown>(options: ChatOptions<App>): ChatState & ChatControls;
-export function useChat(options: ChatOptions): ChatSnapshot & ChatActions {
+export function useChat(options: ChatOptions): ChatState & ChatControls {
   // By the session's id, so that one which is made anew in each render does not reopen the chat.
   const name = `${options.url} ${options.id ?? options.session?.id}`;
   // biome-ignore lint/correctness/useExhaustiveDependencies: other options are kept current by the effect below
@@ -42,22 +41,20 @@ export function useChat(options: ChatOptions): ChatSnapshot & ChatActions {
 
 function bind(key: unknown, options: ChatOptions) {
   const user: User = { key, options };
-  const initial = newState().getSnapshot;
+  const initial = new State().getSnapshot;
   let mounted = false;
 
   // An action may outlive its component, and then holds the chat open only for itself.
   const act =
-    (name: keyof ChatActions) =>
+    (name: keyof ChatControls) =>
     (...args: unknown[]) =>
-      (join(user)[name] as (...args: unknown[]) => Promise<ChatSnapshot>)(...args).finally(
-        () => mounted || leave(user),
-      );
+      (join(user)[name] as (...args: unknown[]) => Promise<unknown>)(...args).finally(() => mounted || leave(user));
 
   return {
     user,
     initial,
     read: () => chatOf(user)?.snapshot ?? initial(),
-    actions: Object.fromEntries(names.map((name) => [name, act(name)])) as unknown as ChatActions,
+    actions: Object.fromEntries(names.map((name) => [name, act(name)])) as unknown as ChatControls,
     subscribe(listener: () => void) {
       const unsubscribe = join(user).subscribe(listener);
       mounted = true;

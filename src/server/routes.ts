@@ -20,7 +20,10 @@ export const routes: Protocol["routes"] = {
 
 async function getMessages({ allow, perform, request }: Exchange): Promise<Response> {
   await allow("read");
-  return perform({ type: "messages", window: readWindow(new URL(request.url).searchParams) });
+  // As `?features` does, for a client that keeps to the plain URL.
+  const wantsFeatures = /;\s*features=1/.test(request.headers.get("accept") ?? "");
+  const window = readWindow(new URL(request.url).searchParams) ?? (wantsFeatures ? {} : undefined);
+  return perform({ type: "messages", window });
 }
 
 function getEvents({ perform, request }: Exchange): Promise<Response> {

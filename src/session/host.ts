@@ -111,6 +111,8 @@ export function lastRunOf({ state }: Log): LastRun | undefined {
 
 /** What a chat in the page needs of a session. It is handed over with the session, so the client imports none of this. */
 export interface SessionHost {
+  /** Only then can a recovery tell a dead run from one that is going on elsewhere. */
+  readonly hasLock: boolean;
   snapshot(window?: WindowOptions): Promise<WindowSnapshot>;
   send(input: unknown, options?: HostedOptions): HostedRun;
   follow(options?: FollowOptions): AsyncGenerator<SentEvent[], void, undefined>;
@@ -118,6 +120,7 @@ export interface SessionHost {
 
 export function hostOf(config: SessionConfig): SessionHost {
   return {
+    hasLock: config.coordinator.store.lock !== undefined,
     snapshot: async (window) => windowSnapshotOf(config, await config.coordinator.readLog(config.id), window),
     send: (input, options) => hostRun(config, input, options),
     follow: (options = {}) => follow(config, options),

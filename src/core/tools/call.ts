@@ -13,7 +13,6 @@ import { readToolInput, repairInput } from "./input.ts";
 import { answeredResult, cutOffResult, type Job, resultFor } from "./job.ts";
 import { isPauseRequest, pausedResult } from "./pause.ts";
 import { type Returned, readReturned, truncate } from "./returned.ts";
-import type { BackgroundFields } from "./tool.ts";
 
 const RUNS_IN_BACKGROUND =
   "[background: this tool call goes on by itself. Its outcome will follow in a notice; do not repeat it]";
@@ -136,18 +135,13 @@ async function needsApproval(
   return Boolean(own || (options.needsApproval && (await options.needsApproval(call, open.run.ctx))));
 }
 
-function pendingCall(
-  type: Pending["type"],
-  call: ToolCall,
-  tool: SomeTool & BackgroundFields,
-  options: TurnOptions,
-): Pending {
+function pendingCall(type: Pending["type"], call: ToolCall, tool: SomeTool, options: TurnOptions): Pending {
   const ms = type === "approval" ? (tool.approvalTimeoutMs ?? Infinity) : Infinity;
   return { type, call, agent: options.agentPath, expiresAt: ms < Infinity ? Math.ceil(Date.now() + ms) : undefined };
 }
 
 /** Only a session's own run has a conversation that an outcome could enter later. A call that has begun stays. */
-function goesToBackground(run: Run, job: Job, { background }: SomeTool & BackgroundFields, input: unknown): boolean {
+function goesToBackground(run: Run, job: Job, { background }: SomeTool, input: unknown): boolean {
   if (!background || !run.setup.journal?.sendToBackground || job.decision.type !== "none" || job.pause?.started)
     return false;
   return background === true || (background as (input: unknown) => boolean)(input);

@@ -31,8 +31,6 @@ const toolRules: Rules = {
 
 export const HOOKS = ["run", "model", "tool", "prepareTurn", "activeTools", "onEvent", "onUsage"] as const;
 
-export type BackgroundFields = { background?: boolean | ((input: never) => boolean); approvalTimeoutMs?: number };
-
 function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
   if (isFunction(definition) || HOOKS.some((hook) => hook in Object(definition))) {
     throw configError(
@@ -40,7 +38,7 @@ function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
     );
   }
   checkOptions(subject, definition, toolRules, ["input"]);
-  const { background, endsRun, exclusive, execute } = definition as T & BackgroundFields;
+  const { background, endsRun, exclusive, execute } = definition;
   if (background && (endsRun || exclusive || !execute)) {
     throw configError(`"background" in ${subject} needs "execute", and cannot go with "endsRun" or "exclusive".`);
   }
