@@ -114,7 +114,7 @@ test("a send whose reply is lost is repeated under its key, and runs once", asyn
   expect(model.requests).toHaveLength(1);
 });
 
-test("a send that is refused keeps its input for retry(), also once an edit has rewound", async () => {
+test("an edit that is refused changes nothing, and keeps its input for retry()", async () => {
   let allowed = true;
   const authorize = (_: Request, { action }: any) => (allowed || action !== "send") && {};
   const server = serve({ model: scriptedModel(["1", "2"]) }, { authorize });
@@ -122,7 +122,7 @@ test("a send that is refused keeps its input for retry(), also once an edit has 
   const { messages } = await page.send("Old");
   allowed = false;
   const failed = await page.edit(messages[0]!.id, "New");
-  expect(failed).toMatchObject({ status: "failed", error: { code: "forbidden" }, messages: [] });
+  expect(failed).toMatchObject({ status: "failed", error: { code: "forbidden" }, messages });
   expect(lines({ messages: failed.unsent })).toEqual(["New"]);
   expect(server.posts()).toHaveLength(2);
   allowed = true;

@@ -8,7 +8,7 @@ import { handler } from "isolane/server";
 import { memoryStore, session } from "isolane/session";
 import { fakeProvider, scriptedModel } from "isolane/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { transcript } from "../../src/client/transcript.ts";
+import { Transcript } from "../../src/client/transcript.ts";
 
 const ask = tool({ description: "Asks the user", input: jsonSchema({ type: "object" }) });
 
@@ -153,11 +153,12 @@ test("a conversation goes on after a reasoning item that came without its summar
 test("a result shows once when a recovery reuses a call id of a reply that was never stored", () => {
   const content = [{ type: "tool-call", id: "call_0", name: "look", input: {} }];
   const result = { id: "new.0", role: "tool", callId: "call_0", name: "look", status: "ok", content: [] };
-  const { take, read } = transcript();
-  for (const id of ["lost", "new"]) take({ type: "message", message: { id, role: "assistant", content } as any });
-  take({ type: "message", message: result as any });
+  const transcript = new Transcript();
+  for (const id of ["lost", "new"])
+    transcript.take({ type: "message", message: { id, role: "assistant", content } as any });
+  transcript.take({ type: "message", message: result as any });
 
-  expect(statusesIn(read().messages)).toEqual(["ok"]);
+  expect(statusesIn(transcript.read().messages)).toEqual(["ok"]);
 });
 
 test.each(["steer", "rewind"])("a store that fails under %s is reported as a store error", async (route) => {
