@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fetch as fetchWithSockets } from "miniflare";
 import { beforeAll, describe, expect, test } from "vitest";
-import { WebSocket } from "ws";
 import { eventsOf, messagesIn, outline, refusal } from "../server/kit.ts";
 import { openRig, patiently, type Server } from "./server/rig.ts";
 
@@ -26,10 +26,14 @@ describe("on Durable Objects", () => {
   });
 
   async function connect(id: string, headers: Record<string, string>) {
-    const socket = new WebSocket(`${server.url.replace("http", "ws")}/api/${id}/socket`, { headers });
-    const heard: string[] = [];
-    socket.on("message", (data) => heard.push(String(data)));
-    await once(socket, "open");
+    const url = `${server.url}/api/${id}/socket`;
+    const { webSocket: socket, status } = await fetchWithSockets(url, {
+      headers: { ...headers, upgrade: "websocket" },
+    });
+    if (!socket) throw new Error(`HTTP ${status}`);
+    const heard: unknown[] = [];
+    socket.addEventListener("message", ({ data }) => heard.push(data));
+    socket.accept();
     return { socket, heard };
   }
 
@@ -38,8 +42,9 @@ describe("on Durable Objects", () => {
     await expect(connect("guarded", { "x-user": "ann", origin: "https://other.test" })).rejects.toThrow("403");
     for (const origin of [server.url, "https://app.test"]) {
       const { socket } = await connect("guarded", { "x-user": "ann", origin });
+      socket.send("ping");
+      expect((await once(socket, "message"))[0].data).toBe("pong");
       socket.close(1000);
-      expect((await once(socket, "close"))[0]).toBe(1000);
     }
     expect((await server.at("guarded").read()).features).toEqual(expect.arrayContaining(["socket", "files"]));
   });
@@ -113,6 +118,36 @@ describe("on Durable Objects", () => {
     expect(reminders.map((reminder: any) => reminder.at >= at)).toEqual([true]);
   });
 
+  test("an alarm whose reads fail comes again", async () => {
+    await serverCode(server, "flaky", "schedule", { input: "redo", at: Date.now() + 500 });
+    await serverCode(server, "flaky", "breakStorage", Date.now() + 1500);
+    await desk.release("flaky");
+    expect(server.log()).toContain("The disk is busy");
+  });
+
+  test("an object whose approval waits has no alarm before the deadline, and none after it", async () => {
+    await eventsOf(server.at("deadline").send("refund"));
+    await expect.poll(() => serverCode(server, "deadline", "pending")).toHaveLength(1);
+    const [{ expiresAt }] = await serverCode(server, "deadline", "pending");
+    await expect.poll(() => serverCode(server, "deadline", "realAlarm"), { timeout: 2000 }).toBe(expiresAt);
+    await expect.poll(() => serverCode(server, "deadline", "realAlarm"), patiently).toBeNull();
+    expect(await serverCode(server, "deadline", "index")).toContainEqual({ id: "deadline", running: 0, waiting: 0 });
+    expect((await serverCode(server, "deadline", "messages")).at(-2).notice.status).toBe("denied");
+    expect(desk.of("deadline")).toEqual([]);
+  });
+
+  test("a scheduled notice takes the place of input with its name, and denies nothing", async () => {
+    await eventsOf(server.at("notice").send("pay"));
+    await serverCode(server, "notice", "schedule", { input: "hi", at: Date.now() + 300, name: "n" });
+    await serverCode(server, "notice", "schedule", { input: "Day two", at: 0, name: "n", notice: true });
+    await sleep(600);
+    const [{ call }] = await serverCode(server, "notice", "pending");
+    await serverCode(server, "notice", "answer", { callId: call.id, approved: false });
+    const userMessages = async () =>
+      (await serverCode(server, "notice", "messages")).filter(({ role }: any) => role === "user");
+    await expect.poll(userMessages).toMatchObject([{}, { notice: { type: "scheduled", name: "n" } }]);
+  });
+
   test("files go to R2, and come back through the route", async () => {
     const chat = server.at("photos");
     const [{ content }] = messagesIn(await eventsOf(chat.send([image(3_000_000)])));
@@ -156,6 +191,25 @@ test("a subclass's far alarm does not put off the recovery of a run", async () =
     .poll(async () => outline((await after.at("both").standing()).messages).at(-1))
     .toBe("assistant: Heard done");
   expect(await serverCode(after, "both", "inspect")).toMatchObject({ alarm: at, reminders: [] });
+  await after.kill();
+});
+
+test("after kill -9, background work finishes with no request", async () => {
+  const before = await start("background");
+  await eventsOf(before.at("study").send("research"));
+  await desk.arrival("study");
+  await before.kill();
+
+  const after = await start("background");
+  await desk.release("study", 2);
+  await expect.poll(() => serverCode(after, "study", "realAlarm"), patiently).toBeNull();
+  const { messages, running } = await after.at("study").standing();
+  expect([messages.flatMap(({ notice }: any) => notice?.status ?? []), messages.length, running]).toEqual([
+    ["ok"],
+    6,
+    false,
+  ]);
+  expect(desk.of("study").map(({ caller }) => caller)).toEqual(["ann", "ann"]);
   await after.kill();
 });
 

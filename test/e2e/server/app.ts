@@ -17,6 +17,15 @@ const tools = {
   work: tool({ description: "Work", input, execute: visit }),
   redo: tool({ description: "Safe to repeat", input, idempotent: true, execute: visit }),
   pay: tool({ description: "Pay", input, needsApproval: true, execute: visit }),
+  research: tool({ description: "Safe to repeat", input, background: true, idempotent: true, execute: visit }),
+  refund: tool({
+    description: "Refund",
+    input,
+    background: true,
+    needsApproval: true,
+    approvalTimeoutMs: 9000,
+    execute: visit,
+  }),
 };
 
 const model = scriptedModel(

@@ -15,7 +15,7 @@ async function onChange({ id, running, pending, deleted }: any, { env }: any) {
 }
 
 /** What each object has been asked for, outside the objects so that looking wakes none. */
-const activity: Record<string, { made: number; queries: number; rowsRead: number }> = {};
+const activity: Record<string, { made: number; queries: number; rowsRead: number; failUntil?: number }> = {};
 
 function countActivity(ctx: any) {
   const key = ctx.id.toString();
@@ -24,6 +24,7 @@ function countActivity(ctx: any) {
   const exec = ctx.storage.sql.exec.bind(ctx.storage.sql);
   counts.made++;
   ctx.storage.sql.exec = (...args: unknown[]) => {
+    if (Date.now() < (counts.failUntil ?? 0)) throw new Error("The disk is busy");
     counts.queries++;
     const cursor = exec(...args);
     const rows = cursor.toArray();
@@ -48,6 +49,10 @@ export class Conversation extends durableAgent(
   override async alarm() {
     this.ctx.storage.sql.exec("CREATE TABLE IF NOT EXISTS reminders (at REAL)");
     this.ctx.storage.sql.exec("INSERT INTO reminders VALUES (?)", Date.now());
+  }
+
+  realAlarm() {
+    return Object.getPrototypeOf(this.ctx.storage).getAlarm.call(this.ctx.storage);
   }
 
   async inspect() {
@@ -75,6 +80,9 @@ export default {
       ...conversation(objects, id),
       index: async () => (await env.DB.prepare("SELECT * FROM chats ORDER BY id").all()).results,
       activity: async () => activity[objects.idFromName(id).toString()],
+      breakStorage: async (failUntil: number) =>
+        Object.assign(activity[objects.idFromName(id).toString()]!, { failUntil }),
+      realAlarm: () => objects.getByName(id).realAlarm(),
       schedule: (options: any) => scheduleRun(objects, id, options),
       remind: (at: number) => objects.getByName(id).remind(at),
       inspect: () => objects.getByName(id).inspect(),
