@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { question } from "./words.mjs";
 
 const WINDOW = 20;
-/** Longer than the alarm that follows a run on a Durable Object takes to come. */
+/** An alarm that a run has left set on a Durable Object comes within this time. */
 const ALARM_MS = 6500;
 
 /** What `work` adds to the host's counts, and to `traffic`. */
