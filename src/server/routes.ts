@@ -1,6 +1,6 @@
 import { isString } from "../core/util/check.ts";
 import type { Command } from "./command.ts";
-import { readId, readKey, readRunBody, readUserInput, readWindow } from "./input.ts";
+import { fingerprintOf, readId, readKey, readRunBody, readUserInput, readWindow } from "./input.ts";
 import { decodeSegment } from "./path.ts";
 import { type Exchange, type Protocol, readSend } from "./protocol.ts";
 import { badRequest } from "./replies.ts";
@@ -35,11 +35,10 @@ function getFile({ perform, route }: Exchange): Promise<Response> {
 }
 
 async function postRun(exchange: Exchange): Promise<Response> {
-  const key = exchange.request.headers.get("idempotency-key");
   const send = await readSend(exchange, (body) => ({
     ...readRunBody(body, exchange.editInputs),
     type: "send" as const,
-    key: key ? readKey("Idempotency-Key", key) : undefined,
+    key: idempotencyKey(exchange.request),
     log: readId('"log"', body.log ?? undefined),
   }));
   return send.carryOn ? performAnsweringIfNeeded(exchange, send) : exchange.perform(send);
@@ -63,10 +62,14 @@ async function performAnsweringIfNeeded(
   return perform({ ...command, mayAnswer: true });
 }
 
-async function postSteer({ allow, body, perform }: Exchange): Promise<Response> {
+async function postSteer({ allow, body, perform, request }: Exchange): Promise<Response> {
   await allow("steer");
-  const { input, log } = await body();
-  return perform({ type: "steer", input: readUserInput(input), log: readId('"log"', log ?? undefined) });
+  const given = await body();
+  const input = readUserInput(given.input);
+  const key = idempotencyKey(request);
+  // A message enters once under its id. Other words under the same key get another id, and so are not lost.
+  const id = key && `steer:${key}:${await fingerprintOf({ input })}`;
+  return perform({ type: "steer", input: id ? { ...input, id } : input, log: readId('"log"', given.log ?? undefined) });
 }
 
 async function postRewind({ allow, body, perform }: Exchange): Promise<Response> {
@@ -74,4 +77,9 @@ async function postRewind({ allow, body, perform }: Exchange): Promise<Response>
   const { messageId, log } = await body();
   if (!isString(messageId)) throw badRequest('Send the id of a user\'s message as "messageId".');
   return perform({ type: "rewind", messageId, log: readId('"log"', log ?? undefined) });
+}
+
+function idempotencyKey(request: Request): string | undefined {
+  const key = request.headers.get("idempotency-key");
+  return key ? readKey("Idempotency-Key", key) : undefined;
 }

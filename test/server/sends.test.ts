@@ -178,6 +178,13 @@ describe("a steer", () => {
     },
   );
 
+  test("that is repeated with its key enters once, and other words under that key are kept", async () => {
+    const { chat } = setUp();
+    await eventsOf(chat.send("hi"));
+    for (const input of ["a", "a", "b"]) await chat.call("POST", "/steer", { input }, { "idempotency-key": "k" });
+    expect(outline((await chat.standing()).steers)).toEqual(["user: a", "user: b"]);
+  });
+
   test.each([
     ["joins another caller's live run", {}, "customer", 2],
     ["waits out another caller's live run with callerKey", { callerKey }, "customer", 1],
