@@ -188,3 +188,15 @@ test("wrong arguments are named before any run", async () => {
   await expect(collect(batch(bot, [], { limit: 2 } as any))).rejects.toThrow('Unknown key "limit"');
   await expect(collect(batch(bot, [], { signal: new AbortController() } as any))).rejects.toThrow("an AbortSignal");
 });
+
+test("a guard in place of an agent's methods is honoured, and an agent may be written by hand", async () => {
+  const { bot, model } = scripted(["ok"]);
+  const guard = () => Promise.reject(new AgentError("hook", "Not allowed"));
+  const byHand = { run: async (text) => ({ status: "completed", text, usage: { input: 0, output: 0 } }) };
+
+  expect(await collect(batch({ ...bot, run: guard, stream: guard }, ["a"]))).toMatchObject([
+    { error: { code: "hook" } },
+  ]);
+  expect(model.requests).toEqual([]);
+  expect(await collect(batch(byHand, ["a"]))).toMatchObject([{ result: { text: "a" } }]);
+});

@@ -1,6 +1,6 @@
 import { AgentError, agent, fallback, textOf } from "isolane";
 import { scriptedModel } from "isolane/testing";
-import { expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import {
   act,
   calling,
@@ -111,4 +111,38 @@ test("the window is the smallest known, and wrong arguments are named", () => {
   expect(fallback(sized(900), sized(), sized(500)).contextWindow).toBe(500);
   expect(() => fallback()).toThrow("at least one model");
   expect(() => fallback([sized()] as any)).toThrow("Each argument of fallback() must be a model");
+});
+
+describe("usage counts once", () => {
+  const usage = { input: 10, output: 1 };
+  const pair = () => fallback(model("a", [{ usage, error: down() }]), model("b", [{ text: "ok", usage }]));
+
+  test.each([
+    ["passes the call on", (inner) => (request, emit) => inner.generate(request, emit)],
+    ["copies the request", (inner) => (request, emit) => inner.generate({ ...request, instructions: "Hi" }, emit)],
+    ["copies the reply", (inner) => (request, emit) => inner.generate(request, emit).then(structuredClone)],
+    [
+      "has a signal of its own",
+      (inner) => (request, emit) => inner.generate({ ...request, signal: AbortSignal.any([request.signal]) }, emit),
+    ],
+    [
+      "has a signal of its own and copies the reply",
+      (inner) => (request, emit) =>
+        inner.generate({ ...request, signal: AbortSignal.any([request.signal]) }, emit).then(structuredClone),
+    ],
+    ["is a fallback", (inner) => fallback(inner).generate],
+  ])("inside a wrapper that %s", async (_, wrap) => {
+    const onUsage = vi.fn();
+    const result = await agent({ model: { id: "wrapper", generate: wrap(pair()) }, middleware: [{ onUsage }] }).run(
+      "Go",
+    );
+
+    expect([result.text, result.usage.input, onUsage.mock.calls.length]).toEqual(["ok", 20, 2]);
+  });
+
+  test("and nothing throws when it is called by hand, with no run", async () => {
+    const request = { messages: [], tools: [], settings: {}, signal: new AbortController().signal };
+
+    expect(await pair().generate(request, () => {})).toMatchObject({ model: "b", usage });
+  });
 });

@@ -324,3 +324,56 @@ test("the parent is told that an approved call did not go ahead, if the child fa
   expect(result.text).toContain("(called pay: did not go ahead)");
   expect([statusesOf(result), execute.mock.calls]).toEqual([["error"], []]);
 });
+
+describe("under runTools", () => {
+  const calls = [{ id: "c", name: "child", input: { task: "Pay" } }];
+
+  async function paused(more = {}) {
+    const [charge, pay] = [vi.fn(), vi.fn()];
+    const inner = { charge: act(charge), pay: act(pay, { needsApproval: true }) };
+    const tools = { child: subagent(echoing(calling("charge", "pay"), { tools: inner }).bot, { ...about, ...more }) };
+    const answers = more.needsApproval ? [{ callId: "c", approved: true }] : [];
+    const results = viaJson(await runTools(calls, tools, { answers }));
+    return { tools, results, counts: () => [charge.mock.calls.length, pay.mock.calls.length] };
+  }
+
+  test.each([{}, { needsApproval: true }])("a child goes on from its pause, given the results (%j)", async (more) => {
+    const { tools, results, counts } = await paused(more);
+    const done = await runTools(calls, tools, { results, answers: [{ callId: "c/c1", approved: true }] });
+
+    expect([done[0].status, counts()]).toEqual(["ok", [1, 1]]);
+    expect([await runTools(calls, tools, { results: done }), counts()]).toEqual([done, [1, 1]]);
+  });
+
+  test.each([
+    ["the inner call, without the results", "c/c1", false],
+    ["the outer call, without the results", "c", false],
+    ["the outer call, with the results", "c", true],
+  ])("an answer to %s is refused, and nothing runs again", async (_, callId, withResults) => {
+    const { tools, results, counts } = await paused();
+    const options = { answers: [{ callId, approved: true }], ...(withResults && { results }) };
+
+    expect([(await rejection(runTools(calls, tools, options))).code, counts()]).toEqual(["config", [1, 0]]);
+  });
+});
+
+describe("a child of an agent's shape", () => {
+  const usage = { input: 10, output: 1 };
+
+  test("may be written by hand, and its usage is counted", async () => {
+    const run = async (task) => ({ status: "completed", text: `did ${task}`, usage });
+    const result = await over({ run }).bot.run("Go");
+
+    expect([result.text, result.usage.input]).toEqual(["did task 0", 10]);
+  });
+
+  test("may be a guard around an agent, which is honoured, pauses, and counts once", async () => {
+    const { bot } = echoing(calling("pay"), { tools: { pay: act(() => "paid", { needsApproval: true }) } }, usage);
+    const guard = vi.fn((input, options) => bot.run(input, { ...options }));
+    const chat = session(over({ ...bot, run: guard }).bot, { store: memoryStore(), id: "s" });
+    const first = await chat.run("Go");
+    const second = await chat.resume([{ callId: "c0/c0", approved: true }]);
+
+    expect([guard.mock.calls.length, first.usage.input, second.usage.input, second.text]).toEqual([1, 10, 10, "paid"]);
+  });
+});

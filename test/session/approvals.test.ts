@@ -2,7 +2,7 @@ import { agent, subagent, textOf, toolResult } from "isolane";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { describe, expect, test } from "vitest";
-import { calling, does, elsewhere, expectValid, failure, lines, payer, yes } from "./support.ts";
+import { approving, calling, does, elsewhere, expectValid, failure, lines, payer, yes } from "./support.ts";
 
 async function paused(more = {}) {
   const rig = payer(more);
@@ -217,4 +217,35 @@ describe("a store that fails", () => {
     expect(await chat.messages()).toEqual(messages);
     expect(textOf(messages[2]).replaceAll("x", "")).toMatch(/\[.*characters.*\]/);
   });
+});
+
+test("the work of answering many calls at once, and of reading them later, grows in step with their number", async () => {
+  /** Counts the callbacks of the array searches, which is where a cost that grows with the square would show. */
+  async function searchesFor(count: number) {
+    const names = Array.from({ length: count }, (_, at) => `t${at}`);
+    const model = scriptedModel([{ calls: names.map((id) => ({ id, name: "pay" })) }, "done"]);
+    const store = memoryStore();
+    const assistant = agent({ model, tools: { pay: does(() => "paid", { needsApproval: true }) } });
+    const { pending } = await session(assistant, { store, id: "s" }).run("go");
+    let visits = 0;
+    const arrays: any = Array.prototype;
+    const originals = ["find", "findIndex", "findLast", "findLastIndex", "filter", "some", "every"].map((name) => [
+      name,
+      arrays[name],
+    ]);
+    for (const [name, original] of originals) {
+      arrays[name] = function (check: any) {
+        return original.call(this, (...values: unknown[]) => ++visits && check(...values));
+      };
+    }
+    try {
+      await session(assistant, { store, id: "s" }).resume(approving(pending));
+      await session(assistant, { store: elsewhere(store), id: "s" }).messages();
+    } finally {
+      for (const [name, original] of originals) arrays[name] = original;
+    }
+    return visits;
+  }
+
+  expect((await searchesFor(800)) / (await searchesFor(100))).toBeLessThan(10);
 });

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
-import { session } from "isolane/session";
-import { expect, test } from "vitest";
-import { elsewhere, expectValid, failure, lines, payer, yes } from "./support.ts";
+import { textOf } from "isolane";
+import { memoryStore, session } from "isolane/session";
+import { describe, expect, test } from "vitest";
+import { delegate, does, elsewhere, expectValid, failure, lines, payer, using, yes } from "./support.ts";
 
 /** Never edit this sample: every release must open it. A new version of the format gets a new file. */
 const sample = readFileSync(new URL("log-v1.jsonl", import.meta.url), "utf8")
@@ -87,4 +88,94 @@ test.each([
   const chat = session(assistant, { store: elsewhere(store), id: "s" });
   expect((await failure(chat.run("a", { middleware }))).code).toBe(code);
   expect(await store.read("s")).toHaveLength(length);
+});
+
+/** Written by the first release: a child and its own child have each charged, and wait to pay. Never edit it. */
+const pausedChildren = readFileSync(new URL("log-v1-children.jsonl", import.meta.url), "utf8")
+  .trim()
+  .split("\n")
+  .map((line) => JSON.parse(line));
+
+describe("children that paused under version 1", () => {
+  const [outer, inner] = ["child/pay", "child/deep/pay"];
+  const approve = (callId: string) => ({ callId, approved: true });
+
+  async function reopened(entries = pausedChildren) {
+    const [ran, store] = [[] as string[], memoryStore()];
+    const level = (name: string, more = {}) =>
+      using({
+        charge: does(() => ran.push("charge")),
+        pay: does(() => ran.push(name), { needsApproval: true }),
+        ...more,
+      });
+    const assistant = using({ child: delegate(level(outer, { deep: delegate(level(inner)) })) });
+    await store.append("s", 0, entries);
+    return { ran, store, assistant, chat: session(assistant, { store, id: "s" }) };
+  }
+
+  test.each([[[[outer, inner]]], [[[outer], [inner]]], [[[inner], [outer]]]])(
+    "go on, answered as %j",
+    async (turns) => {
+      const { chat, ran } = await reopened();
+      for (const ids of turns) await chat.resume(ids.map(approve));
+      const messages = await chat.messages();
+
+      expect(ran).toEqual(turns.flat());
+      expect(messages.slice(2)).toMatchObject([{ status: "ok", content: [{ text: "done" }] }, { role: "assistant" }]);
+    },
+  );
+
+  test("go on in a plain run too", async () => {
+    const { assistant, ran } = await reopened();
+    const history = pausedChildren.flatMap(({ message }) => message ?? []);
+
+    expect([(await assistant.resume([outer, inner].map(approve), { history })).text, ran]).toEqual([
+      "done",
+      [outer, inner],
+    ]);
+  });
+
+  test("are carried on after a failure", async () => {
+    const { chat, ran } = await reopened();
+    await failure(
+      chat.resume([outer, inner].map(approve), { middleware: [{ run: () => Promise.reject(new Error()) }] }),
+    );
+
+    expect([(await chat.carryOn())?.text, ran]).toEqual(["done", [outer, inner]]);
+  });
+
+  test("are recovered after a crash at any later entry, and run nothing twice", async () => {
+    const whole = await reopened();
+    await whole.chat.resume([outer, inner].map(approve));
+    const log: any[] = [...(await whole.store.read("s"))];
+    for (let length = pausedChildren.length + 1; length < log.length; length++) {
+      const { chat, ran } = await reopened(log.slice(0, length));
+      const started = log.slice(0, length).filter(({ entry }) => entry?.type === "start" && !entry.resumable);
+
+      expect([textOf((await chat.recover())?.messages[2]), ran]).toEqual([
+        "done",
+        [outer, inner].slice(started.length),
+      ]);
+    }
+  });
+
+  test("do not hand their answers to a plain tool that has taken their name", async () => {
+    const { store, ran } = await reopened();
+    const child = does(() => ran.push("plain"), { needsApproval: true });
+    const { messages } = await session(using({ child }), { store, id: "s" }).resume([approve(outer)]);
+
+    expect([lines(messages)[2], ran]).toEqual(["child:denied", []]);
+  });
+});
+
+test("a conversation that uses nothing new is written in version 1", async () => {
+  const { chat, store } = await opened(sample);
+  await chat.recover();
+  await chat.steer("also");
+  await chat.run("hi");
+  await failure(chat.run("pay", { middleware: [{ model: () => Promise.reject(new Error()) }] }));
+  await chat.carryOn();
+  await chat.compact();
+
+  expect(new Set((await store.read("old")).map(({ v }) => v))).toEqual(new Set([1]));
 });

@@ -1,8 +1,22 @@
 import { AgentError, agent, type Middleware, textOf } from "isolane";
+import { telemetry } from "isolane/otel";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { calling, does, echo, elsewhere, expectValid, failure, gate, idle, lines, never, payer } from "./support.ts";
+import {
+  calling,
+  does,
+  echo,
+  elsewhere,
+  expectValid,
+  failure,
+  gate,
+  idle,
+  lines,
+  never,
+  payer,
+  using,
+} from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
 const countTimers = () => vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval"] });
@@ -397,3 +411,42 @@ describe("rewind and fork", () => {
     expect((await failure(chat.fork(""))).code).toBe("config");
   });
 });
+
+test("a run has one id, in its contexts and in the log", async () => {
+  const [store, ids] = [memoryStore(), new Set<string>()];
+  const middleware: Middleware[] = [{ onEvent: (_, { runId }) => ids.add(runId) }];
+  const a = does((_, { runId }) => ids.add(runId), { needsApproval: true });
+  const chat = session(using({ a }, { middleware }), { store, id: "s" });
+  await chat.run("go");
+  await chat.resume([{ callId: "a", approved: true }]);
+
+  expect([...ids]).toEqual((await store.read("s")).flatMap(({ type, run }) => (type === "run" ? run : [])));
+  expect(ids.size).toBe(2);
+});
+
+test.each([
+  ["telemetry", () => telemetry(), 1],
+  ["a run hook that keeps the input", () => ({ run: (messages, next) => next(messages), keepsInput: true }), 1],
+  ["hooks that never see the input", () => ({ prepareTurn: (turn) => turn, onEvent() {}, onUsage() {} }), 1],
+  ["a run hook that may change the input", () => ({ run: (messages, next) => next(messages) }), 0],
+] as [string, () => Middleware, number][])(
+  "with %s, input is in the first write unless a hook may change it",
+  async (_, make, count) => {
+    const store = memoryStore();
+    const append = vi.fn(store.append);
+    await session(agent({ model: echo(), middleware: [make()] }), { store: elsewhere(store, { append }), id: "s" }).run(
+      "hi",
+    );
+
+    expect(append.mock.calls[0]![2].filter(({ type }) => type === "message")).toHaveLength(count);
+  },
+);
+
+test.each(["run", "stream", "resume"])(
+  "an agent with a guard in place of its %s is refused, not run past it",
+  (method) => {
+    const guarded = { ...agent({ model: echo() }), [method]: never };
+
+    expect(() => session(guarded as any, { store: memoryStore(), id: "s" })).toThrow(/would be skipped.*middleware/);
+  },
+);

@@ -1,4 +1,4 @@
-import { agent, type Message, type Store, textOf, tool } from "isolane";
+import { agent, type Message, type Store, subagent, textOf, tool } from "isolane";
 import { anthropic } from "isolane/anthropic";
 import { gemini } from "isolane/gemini";
 import { openaiChat, openaiResponses } from "isolane/openai";
@@ -77,4 +77,32 @@ export async function expectValid(messages: readonly Message[]) {
     await agent({ model: adapter("some-model", { apiKey: "key", fetch }) }).run("next", { history });
     expect(refusals).toEqual([]);
   }
+}
+
+/** A model with no state: its nth reply calls the tools of the nth turn, and then it says "done". Each costs 11 tokens. */
+export function planned(...turns: string[][]) {
+  return scriptedModel(({ messages }) => {
+    const names = turns[messages.filter(({ content }) => content.some(({ type }) => type === "tool-call")).length];
+    const calls = names?.map((name) => ({ id: name, name, input: { task: name } }));
+    return { ...(calls ? { calls } : { text: "done" }), usage: { input: 10, output: 1 } };
+  });
+}
+
+/** An agent that calls these tools in one turn. */
+export const using = (tools: Record<string, any>, more = {}) =>
+  agent({ model: planned(Object.keys(tools)), tools, ...more });
+
+export const delegate = (child: any, more = {}) => subagent(child, { description: "Helps", ...more });
+
+export const approving = (pending: readonly any[], more = {}) =>
+  pending.map(({ call }) => ({ callId: call.id, approved: true, ...more }));
+
+/** At its first `crash()`, `copy` gets the log "s" of `store`: what a process would find if this one died there. */
+export function crashSite() {
+  const [store, copy] = [memoryStore(), memoryStore()];
+  async function crash() {
+    await idle();
+    await copy.append("s", 0, await store.read("s"));
+  }
+  return { store, copy, crash };
 }
