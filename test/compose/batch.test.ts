@@ -200,3 +200,9 @@ test("a guard in place of an agent's methods is honoured, and an agent may be wr
   expect(model.requests).toEqual([]);
   expect(await collect(batch(byHand, ["a"]))).toMatchObject([{ result: { text: "a" } }]);
 });
+
+test("a batch of records with no input function names that option", async () => {
+  const { bot } = scripted([]);
+  const { value } = await batch(bot, [{ id: 1 }]).next();
+  expect(value.error).toMatchObject({ code: "config", message: expect.stringContaining("input: (item)") });
+});

@@ -146,3 +146,10 @@ describe("usage counts once", () => {
     expect(await pair().generate(request, () => {})).toMatchObject({ model: "b", usage });
   });
 });
+
+test("when every model fails, the error names each with its reason", async () => {
+  const first = scriptedModel([new AgentError("auth", "Wrong key")], { id: "first" });
+  const second = scriptedModel([new AgentError("network", "Down")], { id: "second" });
+  const failed = agent({ model: fallback(first, second), retries: 0 }).run("Go");
+  await expect(failed).rejects.toMatchObject({ code: "network", message: '"first": Wrong key\n"second": Down' });
+});

@@ -1,5 +1,6 @@
 import { AgentError, agent, runTools, subagent, textOf } from "isolane";
 import { memoryStore, session } from "isolane/session";
+import { skills } from "isolane/skills";
 import { scriptedModel } from "isolane/testing";
 import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
@@ -376,4 +377,35 @@ describe("a child of an agent's shape", () => {
 
     expect([guard.mock.calls.length, first.usage.input, second.usage.input, second.text]).toEqual([1, 10, 10, "paid"]);
   });
+});
+
+test("an agent or a middleware among the tools is told where it goes", () => {
+  const model = scriptedModel(() => "Hi");
+  const bot = agent({ model });
+  expect(() => agent({ model, tools: { bot } })).toThrow(/subagent\(\)/);
+  const middleware = skills(["---\nname: tidy\ndescription: Tidies\n---\nTidy up."]);
+  expect(() => agent({ model, tools: middleware })).toThrow(/go in middleware/);
+  expect(() => agent({ model, tools: { middleware } })).toThrow(/go in middleware/);
+});
+
+test("a misspelt option of subagent lists its own options", () => {
+  const bot = agent({ model: scriptedModel(() => "Hi") });
+  expect(() => subagent(bot, { description: "d", needApproval: true })).toThrow(
+    /subagent\(\).*needsApproval.*maxDepth/,
+  );
+});
+
+test("a stop leaves no timer behind when a sub-agent's timeout falls within the grace", async () => {
+  const hang = act(never);
+  const child = agent({ model: scriptedModel([{ calls: [{ name: "hang" }] }]), tools: { hang } });
+  const helper = subagent(child, { description: "Helps", timeoutMs: 100 });
+  const model = scriptedModel([{ calls: [{ name: "helper", input: { task: "Wait" } }] }]);
+  const stream = agent({ model, tools: { helper } }).stream("Hi");
+  const timersLeft = stream.result.then(() => vi.getTimerCount());
+
+  await vi.advanceTimersByTimeAsync(50);
+  stream.abort();
+  await vi.advanceTimersByTimeAsync(500);
+
+  expect(await timersLeft).toBe(0);
 });

@@ -362,3 +362,35 @@ describe("streams and listeners", () => {
     );
   });
 });
+
+test.each([{ input: 10 }, { input: "10", output: "5" }, { input: 10, output: 5, cost: null }, { inputTokens: 1 }])(
+  "the usage %j counts as unknown, and so ends a cost budget",
+  async (usage) => {
+    const generate = async () => ({ content: [{ type: "tool-call", id: "", name: "none", input: {} }], usage });
+    const result = await agent({
+      model: { id: "m", generate, price: { input: 1, output: 1 } },
+      budget: { cost: 1 },
+    }).run("Go");
+    expect([result.limit, result.steps, result.usage]).toEqual(["cost", 1, { input: 0, output: 0 }]);
+  },
+);
+
+test("a finish that is not one of ours is named, and is no status", async () => {
+  const model = { id: "m", generate: async () => ({ content: "Hi", finish: "max_tokens" }) };
+  await expect(agent({ model }).run("Go")).rejects.toMatchObject({
+    code: "config",
+    message: expect.stringContaining("length"),
+  });
+});
+
+test("an answer that was not streamed gets a text event, also after streamed reasoning", async () => {
+  async function generate(_, emit) {
+    emit({ type: "reasoning", text: "Hm" });
+    return { content: "Hi" };
+  }
+  const texts = [];
+  await agent({ model: { id: "m", generate } }).run("Go", {
+    onEvent: (event) => event.type === "text" && texts.push(event.text),
+  });
+  expect(texts).toEqual(["Hi"]);
+});

@@ -1,4 +1,4 @@
-import { AgentError, agent, type Middleware, textOf } from "isolane";
+import { AgentError, agent, type Middleware, subagent, textOf } from "isolane";
 import { telemetry } from "isolane/otel";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
@@ -14,6 +14,7 @@ import {
   idle,
   lines,
   never,
+  on,
   payer,
   using,
 } from "./support.ts";
@@ -450,3 +451,42 @@ test.each(["run", "stream", "resume"])(
     expect(() => session(guarded as any, { store: memoryStore(), id: "s" })).toThrow(/would be skipped.*middleware/);
   },
 );
+
+describe("what the log has seen before", () => {
+  test.each(["call_0", "call_0/call_0"])("an approval of %s from before a rewind runs no later call", async (stale) => {
+    const paid = vi.fn(() => "paid");
+    const asking = (name: string) =>
+      scriptedModel(({ messages }) =>
+        messages.at(-1)!.role === "tool" ? "done" : { calls: [{ id: "call_0", name, input: { task: "pay" } }] },
+      );
+    const payer = agent({ model: asking("pay"), tools: { pay: does(paid, { needsApproval: true }) } });
+    const boss = agent({ model: asking("child"), tools: { child: subagent(payer, { description: "Pays" }) } });
+    const chat = on(stale === "call_0" ? payer : boss, memoryStore());
+    const first = await chat.run("pay 5");
+    expect(first.pending[0].call.id).toBe(stale);
+    await chat.rewind(first.messages[0].id);
+    const { pending } = await chat.run("pay 5000");
+    expect((await failure(chat.resume([{ callId: stale, approved: true }]))).code).toBe("conflict");
+    expect(paid).not.toHaveBeenCalled();
+    await chat.resume([{ callId: pending[0].call.id, approved: true }]);
+    expect(paid).toHaveBeenCalledOnce();
+  });
+
+  test.each([
+    ["steps", { maxSteps: 5 }],
+    ["tokens", { budget: { tokens: 500 } }],
+  ])("a recovered run keeps to its limit of %s, and reports its whole usage", async (limit, options) => {
+    const [store, copy] = [memoryStore(), memoryStore()];
+    const model = scriptedModel(() => ({ calls: [{ name: "t" }], usage: { input: 100, output: 10 } }));
+    let calls = 0;
+    const t = does(async () => {
+      if (++calls !== 3) return;
+      await copy.append("s", 0, await store.read("s"));
+    });
+    const assistant = agent({ model, tools: { t }, ...options });
+    const whole = await on(assistant, store).run("go");
+    expect(whole).toMatchObject({ status: "limit", limit, steps: 5, usage: { input: 500, output: 50 } });
+    expect(await on(assistant, copy).recover()).toMatchObject({ limit, steps: 5, usage: whole.usage });
+    expect(model.requests).toHaveLength(7);
+  });
+});

@@ -2,7 +2,7 @@ import { agent, type Message, type Store, subagent, textOf, tool } from "isolane
 import { anthropic } from "isolane/anthropic";
 import { gemini } from "isolane/gemini";
 import { openaiChat, openaiResponses } from "isolane/openai";
-import { memoryStore } from "isolane/session";
+import { memoryStore, session } from "isolane/session";
 import { fakeProvider, scriptedModel } from "isolane/testing";
 import { expect } from "vitest";
 import * as z from "zod";
@@ -105,4 +105,32 @@ export function crashSite() {
     await copy.append("s", 0, await store.read("s"));
   }
   return { store, copy, crash };
+}
+
+export const on = (assistant: any, store: Store, more = {}): any => session(assistant, { store, id: "s", ...more });
+
+/** Told "work", it calls a tool that gives what `execute` does; told "ramble", it never finishes its reply. */
+export function worker(execute: (signal: AbortSignal) => unknown = never, more = {}) {
+  const entered = gate();
+  const signals: AbortSignal[] = [];
+  const model = scriptedModel(({ messages }) => {
+    const said = textOf(messages.at(-1));
+    if (said === "ramble") return { text: "half", stall: true };
+    if (said === "gush") return "x".repeat(5000);
+    return said === "work" ? calling("t") : "fine";
+  });
+  const t = does((_, { signal }) => {
+    signals.push(signal);
+    entered.open();
+    return execute(signal);
+  });
+  return { assistant: agent({ model, tools: { t }, abortGraceMs: 20, ...more }), entered: entered.opened, signals };
+}
+
+/** Resolves once the run has streamed some text. */
+export async function rambling(chat: any) {
+  const spoke = gate();
+  const running = chat.run("ramble", { onEvent: ({ type }) => type === "text" && spoke.open() });
+  await spoke.opened;
+  return { running };
 }

@@ -1,5 +1,4 @@
 import { AgentError, agent, subagent, textOf, tool } from "isolane";
-import { openaiChat } from "isolane/openai";
 import { scriptedModel } from "isolane/testing";
 import { expect, test, vi } from "vitest";
 import * as z from "zod";
@@ -65,78 +64,7 @@ test("new input on a paused sub-agent says that its earlier steps may have taken
   expect([result.status, textOf(result)]).toEqual(["denied", expect.stringContaining("may have taken effect")]);
 });
 
-test.each([{ input: 10 }, { input: "10", output: "5" }, { input: 10, output: 5, cost: null }, { inputTokens: 1 }])(
-  "the usage %j counts as unknown, and so ends a cost budget",
-  async (usage) => {
-    const generate = async () => ({ content: [{ type: "tool-call", id: "", name: "none", input: {} }], usage });
-    const result = await agent({
-      model: { id: "m", generate, price: { input: 1, output: 1 } },
-      budget: { cost: 1 },
-    }).run("Go");
-    expect([result.limit, result.steps, result.usage]).toEqual(["cost", 1, { input: 0, output: 0 }]);
-  },
-);
-
-test("a finish that is not one of ours is named, and is no status", async () => {
-  const model = { id: "m", generate: async () => ({ content: "Hi", finish: "max_tokens" }) };
-  await expect(agent({ model }).run("Go")).rejects.toMatchObject({
-    code: "config",
-    message: expect.stringContaining("length"),
-  });
-});
-
-test("an answer that was not streamed gets a text event, also after streamed reasoning", async () => {
-  async function generate(_, emit) {
-    emit({ type: "reasoning", text: "Hm" });
-    return { content: "Hi" };
-  }
-  const texts = [];
-  await agent({ model: { id: "m", generate } }).run("Go", {
-    onEvent: (event) => event.type === "text" && texts.push(event.text),
-  });
-  expect(texts).toEqual(["Hi"]);
-});
-
-function over(fetch, baseURL = "http://models.test/v1") {
-  return agent({ model: openaiChat("m", { baseURL, fetch }), retries: 0 }).run("Go");
-}
-const ending = (finish_reason) =>
-  `data: ${JSON.stringify({ choices: [{ delta: { content: "Hi" }, finish_reason }] })}\n\n`;
-
-test.each([
-  ["stop", "completed"],
-  [null, "network"],
-])("a connection that is reset after the finish reason %s gives %s", async (reason, outcome) => {
-  const body = new ReadableStream(
-    {
-      start: (controller) => controller.enqueue(new TextEncoder().encode(ending(reason))),
-      pull: (controller) => controller.error(new Error("reset")),
-    },
-    { highWaterMark: 0 },
-  );
-  expect(
-    await over(async () => new Response(body)).then(
-      ({ status }) => status,
-      ({ code }) => code,
-    ),
-  ).toBe(outcome);
-});
-
-test("a reply that announces a call and makes none is no success", async () => {
-  await expect(over(async () => new Response(ending("tool_calls")))).rejects.toMatchObject({
-    code: "provider",
-    retryable: true,
-  });
-});
-
-test("a base URL that already ends in the endpoint is not given it twice", async () => {
-  const fetch = vi.fn(async (_url) => new Response(ending("stop")));
-  await over(fetch, "http://models.test/v1/chat/completions");
-  expect(fetch.mock.calls[0][0]).toBe("http://models.test/v1/chat/completions");
-});
-
-test("a server that is down is named by its host, and a 404 points at the base URL", async () => {
-  const down = over(() => Promise.reject(new Error("refused")), "http://models.test/secret-path");
-  await expect(down).rejects.toThrow("The request to models.test failed: refused");
-  await expect(over(async () => new Response("Not Found", { status: 404 }))).rejects.toThrow(/baseURL/);
+test("answers with no history ask for it", async () => {
+  const bot = agent({ model: scriptedModel(() => "Hi") });
+  await expect(bot.resume([{ callId: "a", approved: true }], {})).rejects.toThrow(/as history/);
 });
