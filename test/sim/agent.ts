@@ -3,6 +3,9 @@ import { simulatedModel } from "./provider.ts";
 import { simulatedTools } from "./tools.ts";
 import { GRACE_MS, never, type Ticket, type World } from "./world.ts";
 
+/** At each depth, the tools that a deploy may turn into sub-agents or back. */
+const CHANGEABLE = [["pay", "helper"], ["pay", "deeper"], ["pay"]];
+
 /** The user's code inside a run: middleware, a policy or a listener. It hangs only in a run that will be stopped. */
 export function hook(world: World, process: Process, ticket: Ticket): Promise<void> | undefined {
   if (world.fault(process.name, "hook: throws")) throw new Error("a hook broke");
@@ -13,7 +16,8 @@ export function hook(world: World, process: Process, ticket: Ticket): Promise<vo
 /** The one agent of a process, which all its runs share: with tools, two levels of sub-agents, and a handoff. */
 export function simulatedAgent(world: World, process: Process) {
   const { random } = world;
-  const { agent, subagent, handoff, fallback } = process.lib;
+  const { subagents } = world;
+  const { agent, handoff, fallback } = process.lib;
   const first = simulatedModel(world, process);
 
   const around = async (value: unknown, next: any, { app }: any) => {
@@ -24,6 +28,22 @@ export function simulatedAgent(world: World, process: Process) {
   };
   const policy = async (_: unknown, { app }: any) => Boolean(await hook(world, process, app));
 
+  async function prepareTurn(turn: unknown, { app }: any) {
+    await hook(world, process, app);
+    return turn;
+  }
+  const hooks = [{ run: around }, { model: around }, { tool: around }, { prepareTurn }];
+  const hasSlowMeter = random.chance(0.2);
+  const meter = {
+    onUsage({ usage }: any, { app }: any) {
+      app.metered += usage.input + usage.output;
+      return hasSlowMeter && hook(world, process, app);
+    },
+    onEvent(_: unknown, { app, runId }: any) {
+      app.runId ??= runId;
+    },
+  };
+
   const common = {
     model: random.chance(0.3) ? fallback(first, simulatedModel(world, process, "spare")) : first,
     instructions: ({ app }: any) => `Serve ${app.conversation.marker}.`,
@@ -33,31 +53,28 @@ export function simulatedAgent(world: World, process: Process) {
     idleTimeoutMs: 300,
     abortGraceMs: GRACE_MS,
     needsApproval: random.chance(0.2) ? policy : undefined,
-    middleware: ["run", "model", "tool"].filter(() => random.chance(0.2)).map((kind) => ({ [kind]: around })),
+    middleware: [...hooks.filter(() => random.chance(0.2)), meter],
   };
 
-  /** Most runs never reach these agents, so they are made on demand. */
+  /** The tools of the agent at `path`. Most runs never reach a sub-agent, so those are made on demand. */
+  function toolsAt(path: string, depth: number): object {
+    const childOf = (name: string) =>
+      subagents.includes(name) && depth < 2 ? lazily(() => toolsAt(`${path}${name}/`, depth + 1)) : undefined;
+    return simulatedTools(world, process, path, CHANGEABLE[depth]!, childOf);
+  }
+
   function lazily(tools: () => object) {
     let made: unknown;
     return () => (made ??= agent({ ...common, tools: tools() }));
   }
 
-  function delegate(to: unknown) {
-    const tool = subagent(to, { description: "helps", timeoutMs: random.pick([150, 2000]) });
-    // A tool that timed out is no longer awaited, so such a child may use its grace after its parent has settled.
-    const linger = ({ reason }: AbortSignal) =>
-      reason?.name === "TimeoutError" && process.track(process.sleep(GRACE_MS));
-    const execute = (input: unknown, ctx: any) => {
-      ctx.signal.addEventListener("abort", () => linger(ctx.signal));
-      return tool.execute(input, ctx);
-    };
-    return { ...tool, execute };
-  }
-
-  const grandchild = lazily(() => simulatedTools(world, process, "helper/deeper/"));
-  const child = lazily(() => ({ ...simulatedTools(world, process, "helper/"), deeper: delegate(grandchild) }));
-  const tools = { ...simulatedTools(world, process, ""), helper: delegate(child) };
-  const colleague = lazily(() => ({ ...tools, back: handoff(() => top, { description: "hands back" }) }));
-  const top = agent({ ...common, tools: { ...tools, transfer: handoff(colleague, { description: "hands over" }) } });
+  const colleague = lazily(() => ({
+    ...toolsAt("transfer>", 0),
+    back: handoff(() => top, { description: "hands back" }),
+  }));
+  const top = agent({
+    ...common,
+    tools: { ...toolsAt("", 0), transfer: handoff(colleague, { description: "hands over" }) },
+  });
   return top;
 }

@@ -51,11 +51,16 @@ export function checkMessage(world: World, conversation: Conversation, message: 
   const part = messages.flatMap(callsIn).find(({ id }) => id === callId);
   if (!part) return world.fail("history", `the result ${message.id} has no call`);
   const call = world.calls.get(part.input?.n);
+  if (status === "denied" && textIn(message).includes("has changed")) {
+    world.count("deploy: answer not used");
+    if (world.deploys === 0) world.fail("answers", `the answer to ${callId} was not used, and no tool has changed`);
+  }
   if (!call) return;
   if ((status === "interrupted" || status === "denied") && call.runs.length > 0) {
     world.fail("honesty", `${callId} ran, yet is ${status}`);
   }
-  if (status === "ok" && !(call.name === "ask" ? call.approved : call.returned)) {
+  if (status === "interrupted" && call.delegated) world.fail("honesty", `${callId} began a child, yet is interrupted`);
+  if (status === "ok" && !(call.name === "ask" ? call.approved : call.returned || call.delegated)) {
     world.fail("honesty", `${callId} never returned, yet is ok`);
   }
 }

@@ -35,9 +35,10 @@ async function replay(root: string) {
 }
 
 async function catchMutants(root: string) {
+  const load = await bundle(root);
   let all = true;
   for (const mutant of mutants) {
-    const caught = await hunt(root, mutant);
+    const caught = await hunt(load, mutant);
     console.log(`${caught ? "caught" : "MISSED"} by "${mutant.check}": ${mutant.name}`);
     if (caught) console.log(`  seed ${caught.seed}: ${caught.message}`);
     else all = false;

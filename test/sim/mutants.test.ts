@@ -1,13 +1,16 @@
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { hunt, mutants } from "./mutants.ts";
+import { bundle } from "./product.ts";
 
-const root = fileURLToPath(new URL("../..", import.meta.url));
+const load = await bundle(fileURLToPath(new URL("../..", import.meta.url)));
 
 test.each(mutants)("$check catches it when $name", { timeout: 180_000 }, async (mutant) => {
-  expect((await hunt(root, mutant))?.check).toBe(mutant.check);
+  expect((await hunt(load, mutant))?.check).toBe(mutant.check);
 });
 
-test("each of the five guarantees has a mutant", () => {
-  expect([...new Set(mutants.map(({ check }) => check))]).toEqual(["isolation", "history", "stop", "once", "honesty"]);
+test("each guarantee that is simulated has a mutant", () => {
+  const guarantees = ["isolation", "history", "stop", "once", "honesty", "answers", "usage"];
+
+  expect(mutants.map(({ check }) => check)).toEqual(expect.arrayContaining(guarantees));
 });

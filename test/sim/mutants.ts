@@ -1,79 +1,175 @@
-import { bundle, type Patch } from "./product.ts";
+import type { Load, Platform } from "./product.ts";
 import { simulate } from "./simulate.ts";
 import type { Check } from "./world.ts";
 
 const MAX_SEEDS = 2000;
 
-export interface Mutant extends Patch {
+/** A fault that is planted from outside, so that it holds however the source is worded. */
+export interface Mutant {
   /** The check that must catch it. */
   readonly check: Check;
   readonly name: string;
+  /** Gives exports to put in place of the package's own. */
+  readonly exports?: (lib: any) => object;
+  readonly platform?: Partial<Platform>;
 }
+
+const changingAgents = (change: (options: any) => object) => (lib: any) => ({
+  agent: (options: any) => lib.agent({ ...options, ...change(options) }),
+});
+
+const changingTools = (change: (definition: any) => object) => (lib: any) => ({
+  tool: (definition: any) => lib.tool({ ...definition, ...change(definition) }),
+});
+
+const changingSessions = (change: (session: any) => object) => (lib: any) => ({
+  session(agent: unknown, options: unknown) {
+    const session = lib.session(agent, options);
+    return { ...session, ...change(session) };
+  },
+});
+
+const changingModels = (wrap: (model: any) => (request: any, emit: any) => Promise<object>) => (lib: any) => ({
+  openaiChat(name: string, options: unknown) {
+    const model = lib.openaiChat(name, options);
+    return { ...model, generate: wrap(model) };
+  },
+});
+
+/** Changes each entry that a session reads. */
+const changingReads = (change: (entry: any) => object) => (lib: any) => ({
+  session(agent: unknown, options: any) {
+    const { store } = options;
+    store.trueRead ??= store.read;
+    store.read = async (id: string, from: number) => (await store.trueRead(id, from)).map(change);
+    return lib.session(agent, options);
+  },
+});
 
 export const mutants: readonly Mutant[] = [
   {
     check: "isolation",
-    name: "runs share what their option functions gave",
-    file: "src/core/run/run.ts",
-    find: "resolved: new Map()",
-    put: "resolved: (openRun.shared ??= new Map())",
+    name: "runs share what an option's function gave",
+    exports: changingAgents(({ instructions }) => {
+      let shared: string | undefined;
+      return { instructions: (ctx: unknown) => (shared ??= instructions(ctx)) };
+    }),
   },
   {
     check: "history",
-    name: "the calls of a reply that was cut short get no result",
-    file: "src/core/run/loop.ts",
-    find: "skipCalls(run, turn);",
-    put: "",
+    name: "calls that never ran get no result",
+    exports: changingAgents(({ middleware }) => {
+      async function run(messages: unknown, next: any) {
+        const result = await next(messages);
+        return { ...result, messages: result.messages.filter(({ status }: any) => status !== "interrupted") };
+      }
+      return { middleware: [{ run }, ...middleware] };
+    }),
   },
   {
     check: "stop",
     name: "a run does not follow its caller's signal",
-    file: "src/core/run/start.ts",
-    find: "follow(run, given?.signal)",
-    put: "",
+    exports: changingSessions(({ run }) => ({
+      run: (input: unknown, { signal: _, ...options }: any) => run(input, options),
+    })),
   },
-  {
-    check: "stop",
-    name: "timers are never cleared",
-    file: "src/core/util/abort.ts",
-    find: "clearTimeout(timer)",
-    put: "timer",
-  },
+  { check: "stop", name: "timers are never cleared", platform: { clear() {} } },
   {
     check: "once",
     name: "a recovery runs a started call again, idempotent or not",
-    file: "src/core/tools/call.ts",
-    find: "?.idempotent",
-    put: "",
+    exports: changingTools(() => ({ idempotent: true })),
   },
   {
     check: "once",
-    name: "a denied call runs",
-    file: "src/core/tools/call.ts",
-    find: "approved === false",
-    put: "approved === 0",
+    name: "a child begins again, because its entries are not found",
+    exports: changingReads((entry) => (entry.type === "child" ? { ...entry, child: `lost ${entry.child}` } : entry)),
   },
   {
     check: "honesty",
     name: "a reply cut at the output limit completes the run",
-    file: "src/core/run/loop.ts",
-    find: '{ status: "limit", limit: finish }',
-    put: '{ status: "completed" }',
+    exports: changingModels((model) => async (request, emit) => {
+      const reply = await model.generate(request, emit);
+      return reply.finish === "length" ? { ...reply, finish: "stop" } : reply;
+    }),
   },
   {
     check: "honesty",
     name: "a cut stream passes for a whole reply",
-    file: "src/provider/model.ts",
-    find: "if (!draft.finish)",
-    put: "if (!draft.finish && draft.parts.length !== 1)",
+    exports: changingModels((model) => (request, emit) => {
+      let content = "";
+      function collect(piece: any) {
+        if (piece.type === "text") content += piece.text;
+        emit(piece);
+      }
+      return model
+        .generate(request, collect)
+        .catch((error: unknown) => (content ? { content } : Promise.reject(error)));
+    }),
+  },
+  {
+    check: "answers",
+    name: "a denial is taken for an approval",
+    exports: changingSessions(({ stream }) => {
+      const approve = (answer: any) => ("approved" in answer ? { ...answer, approved: true } : answer);
+      return {
+        stream: (input: any, options: unknown) =>
+          stream(input.answers ? { answers: input.answers.map(approve) } : input, options),
+      };
+    }),
+  },
+  {
+    check: "answers",
+    name: "a tool runs without the approval that it asked for",
+    exports: changingTools(({ needsApproval }) => ({
+      needsApproval: needsApproval && ((input: unknown) => !needsApproval(input)),
+    })),
+  },
+  {
+    check: "answers",
+    name: "work runs as whoever made the last request",
+    exports: (lib) => ({
+      handler({ authorize, app, ...options }: any) {
+        let last: any;
+        function remember(request: Request) {
+          last = authorize(request);
+          return last;
+        }
+        return lib.handler({ ...options, authorize: remember, app: (context: object) => app({ ...context, ...last }) });
+      },
+    }),
+  },
+  {
+    check: "usage",
+    name: "a meter hears of only the first request of a run",
+    exports: changingAgents(({ middleware }) => {
+      const deaf = (meter: any) => ({
+        onUsage: (spent: unknown, ctx: any) => ctx.app.metered || meter.onUsage(spent, ctx),
+      });
+      return { middleware: middleware.map((each: any) => (each.onUsage ? deaf(each) : each)) };
+    }),
+  },
+  {
+    check: "cache",
+    name: "a process holds a state that its log does not give",
+    exports: changingReads((entry) => (entry.type === "run" ? { ...entry, allow: ["nothing"] } : entry)),
+  },
+  {
+    check: "progress",
+    name: "a child is not carried on after a crash",
+    exports: (lib) => ({
+      subagent: (child: unknown, options: unknown) => ({ ...lib.subagent(child, options), idempotent: false }),
+    }),
   },
 ];
 
 /** The first seed on which the mutant's own check fails, if there is one. */
-export async function hunt(root: string, mutant: Mutant) {
-  const load = await bundle(root, [mutant]);
+export async function hunt(load: Load, mutant: Mutant) {
+  const mutated: Load = (platform) => {
+    const lib = load({ ...platform, ...mutant.platform });
+    return { ...lib, ...mutant.exports?.(lib) };
+  };
   for (let seed = 1; seed <= MAX_SEEDS; seed++) {
-    const violation = await simulate(load, seed);
+    const violation = await simulate(mutated, seed);
     if (violation?.check === mutant.check) return { seed, ...violation };
   }
   return undefined;

@@ -9,12 +9,13 @@ export interface Server {
 const reset = () => new TypeError("connection reset");
 
 /** A page's `fetch`. Each request goes to any of the servers, and it or its reply may be lost on the way. */
-export function network(world: World, page: Process, servers: readonly (() => Server)[]) {
+export function network(world: World, page: Process, caller: string, servers: readonly (() => Server)[]) {
   const { clock, random } = world;
   const keys = new Set<string>();
 
   async function serve(url: string, { method, headers, body }: RequestInit, { process, handle }: Server) {
     const request = new Request(url, { method, headers, body });
+    request.headers.set("x-user", caller);
     const key = request.headers.get("idempotency-key");
     const response = await process.track(handle(request, undefined, { waitUntil: process.track }));
     world.note?.(process.name, `${response.status} to ${page.name}: ${method} ${url.slice(18)} ${body ?? ""}`);

@@ -18,6 +18,7 @@ export interface Process {
   /** Never ends if the process dies first. */
   sleep(ms: number): Promise<void>;
   track<T>(work: Promise<T>): Promise<T>;
+  crash(): void;
   /** Dies within the next `ms`, if this fault strikes. */
   mayCrash(fault: Fault, ms: number): void;
 }
@@ -69,6 +70,7 @@ export function spawn(world: World, role: string, { mortal = true } = {}): Proce
       work.then(done, done);
       return work;
     },
+    crash,
     mayCrash(fault, ms) {
       if (mortal && world.fault(process.name, fault)) clock.after(random.int(0, ms), crash);
     },

@@ -1,5 +1,3 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { build } from "esbuild";
 
 /** All that the source can learn of time and chance. */
@@ -16,12 +14,6 @@ export interface Platform {
 /** Evaluates the package afresh, so that two simulated processes share no module state. */
 export type Load = (platform: Platform) => any;
 
-export interface Patch {
-  readonly file: string;
-  readonly find: string;
-  readonly put: string;
-}
-
 const entry = `
   export { agent, tool, subagent, handoff, fallback, AgentError } from "./src/core/index.ts";
   export { openaiChat, openaiResponses } from "./src/openai/index.ts";
@@ -30,7 +22,11 @@ const entry = `
   export { fakeProvider } from "./src/testing/index.ts";
   export { session, compaction } from "./src/session/index.ts";
   export { handler } from "./src/server/index.ts";
-  export { chat } from "./src/client/index.ts";`;
+  export { chat } from "./src/client/index.ts";
+  // For the check of the cache alone.
+  export { coordinatorOf } from "./src/session/coordinator/coordinator.ts";
+  export { FoldedLog } from "./src/session/log/folded.ts";
+  export { readEntry } from "./src/session/log/entries.ts";`;
 
 const define = {
   "Date.now": "platform.now",
@@ -47,17 +43,8 @@ const define = {
   fetch: "undefined",
 };
 
-/** Bundles the source under `root`. Patches are made in memory, and each must match exactly once. */
-export async function bundle(root: string, patches: readonly Patch[] = []): Promise<Load> {
-  const patched = new Map<string, string>();
-  for (const { file, find, put } of patches) {
-    const path = join(root, file);
-    const pieces = (patched.get(path) ?? (await readFile(path, "utf8"))).split(find);
-    if (pieces.length !== 2) {
-      throw new Error(`${file} holds \`${find}\` ${pieces.length - 1} times, not once. Update test/sim/mutants.ts.`);
-    }
-    patched.set(path, pieces.join(put));
-  }
+/** Bundles the source under `root`. */
+export async function bundle(root: string): Promise<Load> {
   const { outputFiles } = await build({
     stdin: { contents: entry, resolveDir: root },
     bundle: true,
@@ -66,15 +53,6 @@ export async function bundle(root: string, patches: readonly Patch[] = []): Prom
     globalName: "isolane",
     logLevel: "error",
     define,
-    plugins: [
-      {
-        name: "patches",
-        setup: ({ onLoad }) =>
-          onLoad({ filter: /\.ts$/ }, ({ path }) =>
-            patched.has(path) ? { contents: patched.get(path), loader: "ts" } : undefined,
-          ),
-      },
-    ],
   });
   return new Function("platform", `"use strict";${outputFiles[0]!.text};return isolane`) as Load;
 }

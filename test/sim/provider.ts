@@ -70,10 +70,16 @@ async function play(world: World, process: Process, request: FakeRequest): Promi
   const calling = !world.calm && request.tools.length > 0 && random.chance(eager);
   const calls = Array.from({ length: calling ? random.pick([1, 1, 2, 3]) : 0 }, () => {
     const name = strikes("model: unknown tool") ? "constructor" : pickTool(world, request.tools, allowed);
-    const call: Call = { reply, name, input: { n: world.serial(), note: marker, last: true } as any, runs: [] };
+    const call: Call = {
+      reply,
+      name,
+      input: { n: world.serial(), note: marker, last: true } as any,
+      runs: [],
+      askedBy: [],
+      answers: new Set(),
+    };
     reply.calls.push(call);
     const id = strikes("model: repeated call id") ? "call_0" : undefined;
-    if (name === "helper" || name === "deeper") return { id, name, input: { task: `task of ${marker}` } };
     if (name === "transfer" || name === "back") return { id, name };
     world.calls.set(call.input.n, call);
     call.broken = true;
@@ -105,7 +111,8 @@ async function play(world: World, process: Process, request: FakeRequest): Promi
   return turn;
 }
 
-/** Leans towards the rarer paths: a standing approval is of use only to a later call of the same tool. */
+/** Leans towards the rarer paths: sub-agents, and a later call of a tool that has a standing approval. */
 function pickTool({ random }: World, tools: readonly string[], allowed: Set<string>) {
-  return random.chance(allowed.size > 0 ? 0.6 : 0.1) ? "pay" : random.pick(tools);
+  if (random.chance(allowed.size > 0 ? 0.5 : 0.15)) return "pay";
+  return tools.includes("helper") && random.chance(0.15) ? "helper" : random.pick(tools);
 }

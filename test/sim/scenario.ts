@@ -1,8 +1,8 @@
 import { simulatedAgent } from "./agent.ts";
 import { checkHistory } from "./checks.ts";
-import { type Conversation, openConversation } from "./conversation.ts";
+import { type Conversation, openConversation, waitingIn } from "./conversation.ts";
 import { network } from "./network.ts";
-import { machine, spawn } from "./process.ts";
+import { act, machine, spawn } from "./process.ts";
 import { database } from "./store.ts";
 import { openPage, type Page } from "./users/page.ts";
 import { plainUser } from "./users/plain.ts";
@@ -27,7 +27,8 @@ export async function scenario(world: World) {
   function bootServer() {
     const host = bootHost("server");
     const { process, agent, store } = host;
-    const app = ({ id }: any) => world.ticket(world.conversations.get(id)!);
+    const app = ({ id, caller }: any) =>
+      Object.assign(world.ticket(world.conversations.get(id)!), { served: { caller: caller?.name } });
     const onError = (error: any) =>
       error instanceof process.lib.AgentError
         ? world.note?.(process.name, `reports ${error.message}`)
@@ -37,7 +38,11 @@ export async function scenario(world: World) {
       store,
       app,
       onError,
-      authorize: () => ({ caller: "user" }),
+      // With a `callerKey`, the rest of a caller may differ from one request to the next.
+      authorize: ({ headers }: Request) => ({
+        caller: { name: headers.get("x-user"), token: world.hasCallerKey ? world.serial() : 0 },
+      }),
+      callerKey: world.hasCallerKey ? ({ name }: any) => name : undefined,
       pollMs: 100,
       heartbeatMs: 700,
     };
@@ -54,8 +59,9 @@ export async function scenario(world: World) {
       return { ...openPage(world, conversation, host.process, link), kind: "local" as const };
     }
     const process = spawn(world, "page");
-    const link = { url: "https://chat.test/", id: conversation.id, fetch: network(world, process, servers) };
-    return { ...openPage(world, conversation, process, link), kind: "served" as const };
+    const caller = random.pick(["ann", "bob"]);
+    const link = { url: "https://chat.test/", id: conversation.id, fetch: network(world, process, caller, servers) };
+    return { ...openPage(world, conversation, process, link, caller), kind: "served" as const };
   }
 
   function pageAction(pages: readonly (() => Page)[]) {
@@ -74,18 +80,46 @@ export async function scenario(world: World) {
     }
   }
 
-  function storedUsers(kind: string) {
-    const conversation = openConversation(world, true);
+  /** Most servers start again with the new tools, and the rest go on with the old ones. */
+  function mayDeploy(conversation: Conversation) {
+    if (!conversation.open && waitingIn(conversation).length === 0) return;
+    if (world.mayDeploy()) for (const server of servers) if (random.chance(0.8)) server().process.crash();
+  }
+
+  function onServer(name: string, conversation: Conversation, work: (session: any) => Promise<unknown>) {
+    const host = random.pick(servers)();
+    return act(world, host.process, `${name} ${conversation.id}`, () => work(sessionOn(host, conversation)));
+  }
+
+  async function fork(original: Conversation) {
+    const copy = openConversation(world, true, original);
+    await onServer("fork", original, (session) => session.fork(copy.id));
+    const user = storedUsers("session", copy);
+    stored.push(user);
+    await user.act();
+  }
+
+  function storedUsers(kind: string, conversation = openConversation(world, true)) {
     const pages = kind === "session" ? [] : some(2, () => machine(() => bootPage(conversation, kind === "local")));
     const { lock, watch } = storeHas;
     world.count(lock ? `store: lock ${watch ? "and watch" : "only"}` : `store: ${watch ? "watch only" : "neither"}`);
+
+    function nextAction(): Promise<unknown> {
+      mayDeploy(conversation);
+      if (conversation.log.length > 0) {
+        if (world.fault("user", "user: delete")) return onServer("delete", conversation, (session) => session.delete());
+        if (world.fault("user", "user: fork")) return fork(conversation);
+      }
+      const direct = pages.length === 0 || random.chance(0.15);
+      return direct ? sessionAction(world, conversation, servers) : pageAction(pages);
+    }
+
     return {
+      act: nextAction,
       async play() {
-        for (let actions = random.int(2, 4); actions > 0; actions--) {
+        for (let actions = random.int(2, 5); actions > 0; actions--) {
           await clock.sleep(random.int(0, 30));
-          const direct = pages.length === 0 || random.chance(0.15);
-          const action = direct ? sessionAction(world, conversation, servers) : pageAction(pages);
-          await Promise.race([action, clock.sleep(random.chance(0.4) ? random.int(0, 150) : 700)]);
+          await Promise.race([nextAction(), clock.sleep(random.chance(0.4) ? random.int(0, 150) : 700)]);
         }
       },
       /** Done before the last run, as a tab that opens on a store with no lock takes over any run that it finds. */
@@ -99,7 +133,7 @@ export async function scenario(world: World) {
         const result = await run();
         if (result?.status !== "completed") return world.fail("progress", `${marker} cannot finish: ${result?.status}`);
         // A steer that names its caller waits for a run of that caller.
-        const isLeftOut = [...conversation.steers.values()].some(({ caller }) => caller === undefined);
+        const isLeftOut = [...conversation.steers.values()].some(({ author }) => author === undefined);
         if (isLeftOut) world.fail("progress", `a steer never entered ${marker}`);
         const stored = await steady().process.track<any>(sessionOn(steady(), conversation).messages());
         checkHistory(world, conversation, stored, "the store");
@@ -129,12 +163,11 @@ export async function scenario(world: World) {
     ["local"],
   ]);
   if (random.chance(0.12)) kinds.push(...some(3, () => random.pick(["plain", "session", "served"])));
-  const stored = kinds.filter((kind) => kind !== "plain").map(storedUsers);
+  const stored = kinds.filter((kind) => kind !== "plain").map((kind) => storedUsers(kind));
   const plain = kinds
     .filter((kind) => kind === "plain")
     .map(() => plainUser(world, openConversation(world, false), steady()));
-  const users = [...stored, ...plain];
-  await Promise.all(users.map((user) => user.play()));
+  await Promise.all([...stored, ...plain].map((user) => user.play()));
 
   world.calm = true;
   world.note?.("world", "the faults end");
@@ -145,7 +178,7 @@ export async function scenario(world: World) {
   await until(quiet, () => Promise.all(stored.map((user) => user.recover())));
   if (!quiet())
     return world.fail("progress", `never ends: ${[...world.actions].map(({ name }) => name).join(", ") || "a run"}`);
-  await Promise.all(users.map((user) => user.finish()));
+  await Promise.all([...stored, ...plain].map((user) => user.finish()));
 
   const busy = () => [...world.processes].find((process) => process.busy > 0);
   await until(() => !busy());

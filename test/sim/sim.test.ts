@@ -37,9 +37,3 @@ test("a seed gives the same trace each time, whatever ran before it", async () =
   expect(await traces(seeds.toReversed())).toEqual(first);
   expect(new Set(first.values()).size).toBe(seeds.length);
 });
-
-test("a patch that no longer applies is an error", async () => {
-  const patch = { file: "src/core/run/loop.ts", find: "no such code", put: "" };
-
-  await expect(bundle(root, [patch])).rejects.toThrow("0 times, not once");
-});

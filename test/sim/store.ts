@@ -1,5 +1,7 @@
 import type { Store } from "isolane";
-import { land } from "./conversation.ts";
+import { inspectCache } from "./cache.ts";
+import { deleteLog } from "./conversation.ts";
+import { land } from "./log.ts";
 import type { Process } from "./process.ts";
 import { never, type World } from "./world.ts";
 
@@ -17,11 +19,14 @@ export function database(world: World): (process: Process) => Store {
 
   function append(id: string, at: number, texts: string[]) {
     const conversation = world.conversations.get(id)!;
-    if (conversation.log.length !== at) {
+    const { after } = JSON.parse(texts[0]!);
+    // Also where it makes no such promise, since the package can then only narrow the window, as its docs say.
+    const isStale = after !== undefined && after !== JSON.parse(conversation.log.at(-1) ?? "{}").id;
+    if (conversation.log.length !== at || isStale) {
       world.count("store: writers raced");
       return false;
     }
-    for (const text of texts) land(world, conversation, text);
+    land(world, conversation, texts);
     for (const watcher of watchers) if (watcher.id === id) watcher.notify();
     return true;
   }
@@ -94,12 +99,14 @@ export function database(world: World): (process: Process) => Store {
       return () => watchers.delete(watcher) && process.watchers--;
     }
 
-    return {
+    const store: Store = {
+      checksAfter: storeHas.checksAfter,
       read: (id, from = 0) =>
         roundTrip(() => {
           if (world.fault(name, "store: read fails")) throw new Error("no connection");
-          const { log } = world.conversations.get(id)!;
-          return log.slice(from).map((text) => JSON.parse(text));
+          const conversation = world.conversations.get(id)!;
+          inspectCache(world, process, store, conversation);
+          return conversation.log.slice(from).map((text) => JSON.parse(text));
         }),
       append(id, at, entries) {
         const texts = entries.map((entry) => JSON.stringify(entry));
@@ -115,9 +122,10 @@ export function database(world: World): (process: Process) => Store {
           return landed;
         });
       },
-      delete: () => Promise.reject(new Error("No simulated user deletes a conversation.")),
+      delete: (id) => roundTrip(() => deleteLog(world, world.conversations.get(id)!)),
       ...(storeHas.lock && { lock: (id, work, options) => process.track(lock(id, work, options)) }),
       ...(storeHas.watch && { watch }),
     };
+    return store;
   };
 }

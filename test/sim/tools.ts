@@ -1,6 +1,6 @@
 import { checkMarkers } from "./checks.ts";
 import type { Process } from "./process.ts";
-import { never, type Ticket, type World } from "./world.ts";
+import { type Call, GRACE_MS, never, type Ticket, type ToolIdentity, type World } from "./world.ts";
 
 const shape = { type: "object", properties: { n: { type: "number" }, note: { type: "string" } } };
 
@@ -12,47 +12,89 @@ const input = {
   },
 };
 
-/** `path` names the sub-agents that these tools lie under, as in "helper/". */
-export function simulatedTools(world: World, process: Process, path: string) {
-  const { random } = world;
-  const { name: who } = process;
-
-  function checkStart(name: string, given: any, ctx: any) {
-    const ticket: Ticket = ctx.app;
-    const { conversation } = ticket;
-    const call = world.calls.get(given.n);
-    const subject = `${path}${name} ${given.n} (${ctx.callId})`;
-    world.note?.(who, `run ${ticket.id} starts ${subject}`);
-    checkMarkers(world, conversation, JSON.stringify([given, ctx.messages.at(-1)]), "a tool's context");
-    if (!Object.isFrozen(ctx)) world.fail("isolation", `the context of ${subject} is not frozen`);
-    if (ticket.stopped || ctx.signal.aborted) world.fail("stop", `${subject} started after a stop`);
-    if (conversation.stored && !path) {
-      const stopped = conversation.starts.get(ctx.idempotencyKey);
-      if (stopped === undefined) world.fail("once", `${subject} started before its start was stored`);
-      if (stopped) world.fail("stop", `${subject} started after a stop was stored`);
-    }
-    if (!call || call.broken || JSON.stringify(given) !== JSON.stringify(call.input)) {
-      return world.fail("once", `${subject} ran on ${JSON.stringify(given)}, which is not a whole input`);
-    }
-    if (call.reply.cut || call.reply.finish !== "stop")
-      world.fail("once", `${subject} ran from a reply that broke off`);
-    if (call.runs.push(ctx.idempotencyKey) > 1) {
-      if (name !== "read" || !conversation.stored) world.fail("once", `${subject} ran twice`);
-      if (call.runs[0] !== ctx.idempotencyKey) world.fail("once", `${subject} ran again under another key`);
-      world.count("tool: idempotent, ran again");
-    }
-    if (name === "pay") {
-      if (!(call.approved ?? conversation.allowed.has(`${path}pay`))) world.fail("once", `${subject} was not approved`);
-      world.count(call.approved ? "tool: ran on an approval" : "tool: ran on a standing approval");
-    }
-    if (path) world.count(path === "helper/" ? "tool: ran in a sub-agent" : "tool: ran in a sub-agent's sub-agent");
+/** Guarantee 6: the call has the approval that this very tool needs, and runs as the caller who began the work. */
+function checkAuthority(world: World, call: Call, tool: ToolIdentity, ctx: any, needsApproval: boolean) {
+  const { conversation, served }: Ticket = ctx.app;
+  const start = conversation.starts.get(ctx.idempotencyKey);
+  const subject = `${tool.path} ${call.input.n} (${ctx.callId})`;
+  if (call.approved === false) world.fail("answers", `${subject} was denied`);
+  if (served) {
+    if (served.caller !== start?.owner)
+      world.fail("answers", `${subject} ran as ${served.caller}, for ${start?.owner}`);
+    if (served.caller) world.count("tool: ran for a page's caller");
   }
+  if (!needsApproval) return;
+  const asked = call.askedBy.some(({ path, isSubagent }) => path === tool.path && isSubagent === tool.isSubagent);
+  if (call.approved && asked) world.count("tool: ran on an approval");
+  else if (start?.allowed.has(tool.path)) world.count("tool: ran on a standing approval");
+  else world.fail("answers", `${subject} was not approved`);
+}
+
+/** Checks a tool or a sub-agent as it starts, and gives its call. */
+function checkStart(world: World, tool: ToolIdentity, given: any, ctx: any, needsApproval: boolean) {
+  const ticket: Ticket = ctx.app;
+  const { conversation } = ticket;
+  const call = world.calls.get(given.n);
+  const subject = `${tool.path} ${given.n} (${ctx.callId})`;
+  checkMarkers(world, conversation, JSON.stringify([given, ctx.messages.at(-1)]), "a tool's context");
+  if (!Object.isFrozen(ctx)) world.fail("isolation", `the context of ${subject} is not frozen`);
+  if (ticket.stopped || ctx.signal.aborted) world.fail("stop", `${subject} started after a stop`);
+  if (conversation.stored) {
+    const start = conversation.starts.get(ctx.idempotencyKey);
+    if (!start) world.fail("once", `${subject} started before its start was stored`);
+    if (start?.stopped) world.fail("stop", `${subject} started after a stop was stored`);
+  }
+  if (!call || call.broken || JSON.stringify(given) !== JSON.stringify(call.input)) {
+    return void world.fail("once", `${subject} ran on ${JSON.stringify(given)}, which is not a whole input`);
+  }
+  if (call.reply.cut || call.reply.finish !== "stop") world.fail("once", `${subject} ran from a reply that broke off`);
+  checkAuthority(world, call, tool, ctx, needsApproval);
+  return call;
+}
+
+function countRun(world: World, call: Call, path: string, { app, idempotencyKey }: any) {
+  const subject = `${path} ${call.input.n}`;
+  if (call.delegated) world.fail("once", `${subject} ran as a sub-agent, and again as a plain tool`);
+  if (call.runs.push(idempotencyKey) > 1) {
+    if (call.name !== "read" || !app.conversation.stored) world.fail("once", `${subject} ran twice`);
+    if (call.runs[0] !== idempotencyKey) world.fail("once", `${subject} ran again under another key`);
+    world.count("tool: idempotent, ran again");
+  }
+  const depth = path.split("/").length - 1;
+  if (depth > 0) world.count(depth === 1 ? "tool: ran in a sub-agent" : "tool: ran in a sub-agent's sub-agent");
+  if (path.includes(">")) world.count("tool: ran after a handoff");
+}
+
+/**
+ * The tools of the agent at `path`, such as "helper/". Each of `changeable` is a sub-agent if `childOf` gives one for
+ * it, and else a tool that needs approval. `pay` needs one as a sub-agent too.
+ */
+export function simulatedTools(
+  world: World,
+  process: Process,
+  path: string,
+  changeable: readonly string[],
+  childOf: (name: string) => unknown,
+) {
+  const { random } = world;
+  const { name: who, lib } = process;
+
+  function start(name: string, isSubagent: boolean, given: any, ctx: any) {
+    world.note?.(who, `run ${ctx.app.id} starts ${path}${name} ${given.n} (${ctx.callId})`);
+    const needsApproval = name === "pay" || (changeable.includes(name) && !isSubagent);
+    return checkStart(world, { path: path + name, isSubagent }, given, ctx, needsApproval);
+  }
+
+  const asking = (name: string, isSubagent: boolean) => (given: any) => {
+    world.calls.get(given.n)?.askedBy.push({ path: path + name, isSubagent });
+    return true;
+  };
 
   const executeAs = (name: string) => async (given: any, ctx: any) => {
     if (!process.alive) return never();
-    checkStart(name, given, ctx);
+    const call = start(name, false, given, ctx);
+    if (call) countRun(world, call, path + name, ctx);
     const { marker } = ctx.app.conversation;
-    const call = world.calls.get(given.n);
     // The input is the tool's own copy, so this must show up nowhere.
     given.note = "@tool@";
     process.mayCrash("crash: during a tool", 30);
@@ -67,12 +109,34 @@ export function simulatedTools(world: World, process: Process, path: string) {
   };
 
   const tool = (name: string, more?: object) =>
-    process.lib.tool({ description: name, input, timeoutMs: 250, execute: executeAs(name), ...more });
+    lib.tool({ description: name, input, timeoutMs: 250, execute: executeAs(name), ...more });
 
+  function delegate(name: string, child: unknown) {
+    const needsApproval = name === "pay" ? asking(name, true) : undefined;
+    const inner = lib.subagent(child, { description: name, input, needsApproval, timeoutMs: random.pick([150, 2000]) });
+    // A tool that timed out is no longer awaited, so such a child may use its grace after its parent has settled.
+    const linger = ({ reason }: AbortSignal) =>
+      reason?.name === "TimeoutError" && process.track(process.sleep(GRACE_MS));
+    function execute(given: any, ctx: any) {
+      if (!process.alive) return never();
+      const call = start(name, true, given, ctx);
+      if (call?.runs.length)
+        world.fail("once", `${path}${name} ${given.n} ran as a plain tool, and again as a sub-agent`);
+      if (call) call.delegated = true;
+      ctx.signal.addEventListener("abort", () => linger(ctx.signal));
+      return inner.execute(given, ctx);
+    }
+    return { ...inner, execute };
+  }
+
+  const changing = changeable.map((name) => {
+    const child = childOf(name);
+    return [name, child ? delegate(name, child) : tool(name, { needsApproval: asking(name, false) })];
+  });
   return {
     read: tool("read", { idempotent: true }),
     write: tool("write", { exclusive: random.chance(0.3) }),
-    pay: tool("pay", { needsApproval: true }),
     ask: tool("ask", { execute: undefined }),
+    ...Object.fromEntries(changing),
   };
 }

@@ -1,12 +1,23 @@
 import { virtualClock } from "./clock.ts";
-import type { Conversation } from "./conversation.ts";
+import type { Conversation, LoggedRun } from "./conversation.ts";
 import { type Counts, type Fault, faults, type Path } from "./paths.ts";
 import type { Process } from "./process.ts";
 import type { Load } from "./product.ts";
 import { seeded } from "./random.ts";
 
-/** The five guarantees, and then what is checked beside them. */
-export type Check = "isolation" | "history" | "stop" | "once" | "honesty" | "progress" | "agreement" | "exception";
+/** The guarantees, and then what is checked beside them. */
+export type Check =
+  | "isolation"
+  | "history"
+  | "stop"
+  | "once"
+  | "honesty"
+  | "answers"
+  | "usage"
+  | "cache"
+  | "progress"
+  | "agreement"
+  | "exception";
 
 export interface Violation {
   readonly check: Check;
@@ -19,6 +30,11 @@ export interface Ticket {
   readonly conversation: Conversation;
   /** The signals of its requests that hang. */
   readonly hung: AbortSignal[];
+  /** Set if a server made it: the caller that the server gave, if any. */
+  served?: { readonly caller: string | undefined };
+  /** The run's id, and the tokens that `onUsage` has been told of. */
+  runId?: string;
+  metered: number;
   willStop?: boolean;
   stopped?: boolean;
 }
@@ -32,14 +48,27 @@ export interface Reply {
   cut: boolean;
 }
 
+/** Tells apart tools of one name. `path` leads from the first agent, as in "transfer>helper/pay". */
+export interface ToolIdentity {
+  readonly path: string;
+  readonly isSubagent: boolean;
+}
+
 /** A call as the provider meant it, and what became of it. */
 export interface Call {
   readonly reply: Reply;
   readonly name: string;
   readonly input: { readonly n: number };
   broken?: boolean;
+  /** The tools that have asked for an approval of it. After a deploy or a takeover there may be several. */
+  readonly askedBy: ToolIdentity[];
+  /** What users have answered, where a result counts as true. */
+  readonly answers: Set<boolean>;
+  /** The answer that counts. */
   approved?: boolean;
   returned?: boolean;
+  /** It has begun as a sub-agent, which may be entered any number of times. */
+  delegated?: boolean;
   /** The idempotency key of each time that it ran. */
   readonly runs: string[];
 }
@@ -60,7 +89,15 @@ export function openWorld(load: Load, seed: number, counts: Counts, trace?: stri
     load,
     random,
     clock,
-    storeHas: { lock: random.chance(0.5), watch: random.chance(0.5) },
+    storeHas: { lock: random.chance(0.5), watch: random.chance(0.5), checksAfter: random.chance(0.7) },
+    hasCallerKey: random.chance(0.5),
+    /** The names of the tools that are sub-agents, in a process that starts now. */
+    subagents: ["helper", "deeper"],
+    deploys: 0,
+    /** For each stored message of a user, the caller who began the work that it is part of. */
+    owners: new Map<string, string | undefined>(),
+    /** For each child, the run in which it began. */
+    childRuns: new Map<string, LoggedRun | undefined>(),
     processes: new Set<Process>(),
     conversations: new Map<string, Conversation>(),
     tickets: new Map<number, Ticket>(),
@@ -88,8 +125,17 @@ export function openWorld(load: Load, seed: number, counts: Counts, trace?: stri
       if (!world.violation) world.note?.("VIOLATION", `${check}: ${message}`);
       world.violation ??= { check, message };
     },
+    /** Perhaps makes a sub-agent a plain tool, or the reverse. */
+    mayDeploy() {
+      if (!world.fault("world", "deploy: tools change")) return false;
+      const name = random.pick(["helper", "helper", "deeper", "pay", "pay"]);
+      const others = world.subagents.filter((each) => each !== name);
+      world.subagents = others.length < world.subagents.length ? others : [...others, name];
+      world.deploys++;
+      return true;
+    },
     ticket(conversation: Conversation) {
-      const ticket: Ticket = { id: ++serial, conversation, hung: [] };
+      const ticket: Ticket = { id: ++serial, conversation, hung: [], metered: 0 };
       world.tickets.set(ticket.id, ticket);
       return ticket;
     },

@@ -6,8 +6,8 @@ import { answerTo, newInput } from "./run.ts";
 
 export type Page = ReturnType<typeof openPage>;
 
-/** A `chat` with a subscriber. `link` is its `{ url, id, fetch }` or its `{ session, app }`. */
-export function openPage(world: World, conversation: Conversation, process: Process, link: object) {
+/** A `chat` with a subscriber. `link` is its `{ url, id, fetch }` or its `{ session, app }`, with no `caller`. */
+export function openPage(world: World, conversation: Conversation, process: Process, link: object, caller?: string) {
   const { random } = world;
   const { marker } = conversation;
   const asked = new Set<number>();
@@ -49,8 +49,8 @@ export function openPage(world: World, conversation: Conversation, process: Proc
         status === "running" ? ["stop", "stop", "steer", "steer", "send", "edit"] : ["send", "send", "send", "edit"],
       );
       if (choice === "stop") return perform(choice);
-      if (choice === "steer") return perform(choice, newInput(world, conversation, choice));
-      const input = newInput(world, conversation);
+      if (choice === "steer") return perform(choice, newInput(world, conversation, choice, caller));
+      const input = newInput(world, conversation, "input", caller);
       return choice === "edit" && target ? perform(choice, target.id, input) : perform("send", input);
     },
     /** How the page differs from the stored history, if it does. */

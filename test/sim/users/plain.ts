@@ -1,3 +1,4 @@
+import { simulatedAgent } from "../agent.ts";
 import { checkMessage } from "../checks.ts";
 import type { Conversation } from "../conversation.ts";
 import { act, type Process } from "../process.ts";
@@ -6,12 +7,9 @@ import type { World } from "../world.ts";
 import { answerTo, newInput, watchedRun } from "./run.ts";
 
 /** Keeps a history itself, and runs the agent on it. */
-export function plainUser(
-  world: World,
-  conversation: Conversation,
-  { process, agent }: { process: Process; agent: any },
-) {
+export function plainUser(world: World, conversation: Conversation, { process }: { process: Process }) {
   const { random } = world;
+  let agent = simulatedAgent(world, process);
   let last: any = { messages: [], pending: [] };
 
   function ask() {
@@ -25,6 +23,7 @@ export function plainUser(
   }
 
   async function turn() {
+    if (last.pending.length > 0 && world.mayDeploy()) agent = simulatedAgent(world, process);
     const input: any = ask();
     const history = random.chance(0.5) ? JSON.parse(JSON.stringify(last.messages)) : [...last.messages];
     const model = random.chance(0.3) ? simulatedModel(world, process) : undefined;

@@ -3,16 +3,28 @@ import { hook } from "../agent.ts";
 import { checkHistory, checkMarkers, checkOutcome } from "../checks.ts";
 import type { Conversation } from "../conversation.ts";
 import type { Process } from "../process.ts";
-import { GRACE_MS, type World } from "../world.ts";
+import { GRACE_MS, type Ticket, type World } from "../world.ts";
 
-export function newInput(world: World, { marker }: Conversation, kind = "input") {
-  return `${kind} ${world.serial()} ${marker}`;
+/** With no `caller`, it comes from the host's own code. */
+export function newInput(world: World, { marker }: Conversation, kind = "input", caller?: string) {
+  return `${kind} ${world.serial()} ${caller ? `by ${caller} ` : ""}${marker}`;
 }
 
-export function answerTo({ random }: World, { marker, stored }: Conversation, { type, call }: any) {
-  if (random.chance(0.25)) return { callId: call.id, approved: false };
-  if (type === "result") return { callId: call.id, result: `answer of ${marker}` };
-  return { callId: call.id, approved: true, ...(stored && random.chance(0.3) && { always: true }) };
+export const authorOf = (input: string) => / by (\w+)/.exec(input)?.[1];
+
+export function answerTo({ random, calls }: World, { marker, stored }: Conversation, { type, call }: any) {
+  const approved = random.chance(0.75);
+  calls.get(call.input.n)!.answers.add(approved);
+  if (approved && type === "result") return { callId: call.id, result: `answer of ${marker}` };
+  return { callId: call.id, approved, ...(approved && stored && random.chance(0.3) && { always: true }) };
+}
+
+/** A recovery also reports what the run that it took over had used. */
+function checkUsage(world: World, { id, conversation, runId, metered }: Ticket, { input, output }: any) {
+  const logged = conversation.runs.get(runId!);
+  const isRecovery = logged && logged.origin !== logged.id;
+  if (isRecovery || !runId ? input + output >= metered : input + output === metered) return;
+  world.fail("usage", `run ${id} reports ${input + output} tokens, and onUsage was told of ${metered}`);
 }
 
 /**
@@ -87,6 +99,7 @@ export async function watchedRun(
   if (result) {
     checkHistory(world, conversation, result.messages, `the result of run ${ticket.id}`);
     checkOutcome(world, status, result.messages);
+    checkUsage(world, ticket, result.usage);
   }
   return result;
 }

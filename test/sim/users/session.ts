@@ -47,10 +47,12 @@ export function sessionAction(world: World, conversation: Conversation, hosts: r
   const target = random.pick(conversation.messages.filter(({ role }) => role === "user"));
   const choices = conversation.open
     ? ["recover", "recover", "recover", "stop", "stop", "steer", "steer", "run", "rewind", "messages"]
-    : ["run", "run", "stream", "stream", "steer", "rewind", "compact"];
+    : ["run", "run", "stream", "stream", "steer", "rewind", "compact", "carryOn"];
+  const fellShort = !conversation.open && ["failed", "aborted", "limit"].includes(conversation.status!);
+  if (fellShort && random.chance(0.6)) return run("carryOn");
   const choice = target ? random.pick(choices) : "run";
   if (choice === "run" || choice === "stream") return run(choice, newInput(world, conversation));
-  if (choice === "recover") return run(choice);
+  if (choice === "recover" || choice === "carryOn") return run(choice);
   if (choice === "stop") return other(choice, () => session.stop());
   if (choice === "steer") return other(choice, () => session.steer(newInput(world, conversation, "steer")));
   if (choice === "rewind") return other(choice, () => session.rewind(target.id));
