@@ -57,7 +57,8 @@ export async function steer(
       const known = new Set(state.steers.map(({ message }) => message.id));
       const fresh = saved.filter(({ id }) => !state.positions.has(id) && !known.has(id) && known.add(id));
       const live = coordinator.isRunning(log) ? openRunOf(state)?.id : arriving?.runId;
-      const sender = caller === undefined ? undefined : { caller, run: live };
+      // With a `callerKey` it names no run, or a host that has none would let it into that run.
+      const sender = caller === undefined ? undefined : { caller, run: config.callerKey ? undefined : live };
       return fresh.map((message) => ({ type: "steer", message, ...sender }));
     });
     return arriving !== undefined || !["idle", "dead", "expired"].includes(coordinator.statusOf(log));

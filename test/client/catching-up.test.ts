@@ -4,7 +4,7 @@ import { handler } from "isolane/server";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { transcript } from "../../src/client/transcript.ts";
+import { Transcript } from "../../src/client/transcript.ts";
 
 const ask = tool({ description: "Asks the user", input: jsonSchema({ type: "object" }) });
 
@@ -60,9 +60,10 @@ test("a chat connects again when its stream has died in silence", async () => {
 test("a result shows once when a recovery reuses a call id of a reply that was never stored", () => {
   const content = [{ type: "tool-call", id: "call_0", name: "look", input: {} }];
   const result = { id: "new.0", role: "tool", callId: "call_0", name: "look", status: "ok", content: [] };
-  const { take, read } = transcript();
-  for (const id of ["lost", "new"]) take({ type: "message", message: { id, role: "assistant", content } as any });
-  take({ type: "message", message: result as any });
+  const transcript = new Transcript();
+  for (const id of ["lost", "new"])
+    transcript.take({ type: "message", message: { id, role: "assistant", content } as any });
+  transcript.take({ type: "message", message: result as any });
 
-  expect(statusesIn(read().messages)).toEqual(["ok"]);
+  expect(statusesIn(transcript.read().messages)).toEqual(["ok"]);
 });

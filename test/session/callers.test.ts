@@ -97,6 +97,18 @@ describe("steered input", () => {
     expect(ranAs()).toEqual(expected);
   });
 
+  test("from a server with callerKey does not join the live run of a session that has none", async () => {
+    const { bob, settings, gate, ranAs } = served({ callerKey: (name: string) => name });
+    const stream = session(settings.agent, { store: settings.store, id: "s" }).stream("slow", { app: "host" });
+    for await (const { type } of stream) {
+      if (type !== "tool-start") continue;
+      await steer(bob, "quick");
+      gate.resolve();
+    }
+
+    expect(ranAs()).toEqual(["slow as host"]);
+  });
+
   test("that missed the live run it was meant for does not join that caller's next one", async () => {
     const { ann, bob, ranAs } = served();
     const events = listen(await ann.send("slow"));

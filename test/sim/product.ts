@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { build } from "esbuild";
 
 /** All that the source can learn of time and chance. */
@@ -33,6 +34,7 @@ const define = {
   "performance.now": "platform.now",
   "Math.random": "platform.random",
   "crypto.randomUUID": "platform.id",
+  "crypto.subtle.digest": "digest",
   setTimeout: "platform.setTimeout",
   setInterval: "platform.setInterval",
   clearTimeout: "platform.clear",
@@ -42,6 +44,11 @@ const define = {
   "globalThis.fetch": "undefined",
   fetch: "undefined",
 };
+
+/** Web Crypto's own settles in real time, at a step that would differ from one play to the next. */
+async function digest(algorithm: string, bytes: Uint8Array) {
+  return Uint8Array.from(createHash(algorithm).update(bytes).digest()).buffer;
+}
 
 /** Bundles the source under `root`. */
 export async function bundle(root: string): Promise<Load> {
@@ -54,5 +61,6 @@ export async function bundle(root: string): Promise<Load> {
     logLevel: "error",
     define,
   });
-  return new Function("platform", `"use strict";${outputFiles[0]!.text};return isolane`) as Load;
+  const evaluate = new Function("platform", "digest", `"use strict";${outputFiles[0]!.text};return isolane`);
+  return (platform) => evaluate(platform, digest);
 }

@@ -3,8 +3,8 @@ import type { StoredEntry } from "./entries.ts";
 import { apply, emptyState, type State } from "./state.ts";
 
 /** What a state costs before it holds anything, and what each entry adds beside its fields, in bytes of memory. */
-const BASE_BYTES = 4000;
-const ENTRY_BYTES = 150;
+const BASE_BYTES = 7000;
+const ENTRY_BYTES = 250;
 
 /** A log as far as it has been read. It is plain data, which every operation on that log in this process may share. */
 export class FoldedLog {
