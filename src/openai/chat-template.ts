@@ -81,6 +81,15 @@ const isSilent = ({ content }: AssistantMessage): boolean =>
 
 const speakerOf = (message: Message): unknown => (message as { name?: string }).name;
 
+/** A history as far as it has been fitted. */
+interface Progress {
+  readonly system: string;
+  readonly read: Message[];
+  readonly messages: Message[];
+  /** The later calls of a reply that was split. Each goes right before its own result. */
+  laterCalls: Message[];
+}
+
 /**
  * Puts histories into the form that a template takes. Within a run, a message that it makes is the same object in
  * every request, so that `historyWriter` does not write it again.
@@ -91,37 +100,54 @@ export class TemplateFitter {
   /** By the second of the two messages. */
   readonly #merged = new WeakMap<Message, { first: Message; both: Message }>();
   #systemAsUser: Message | undefined;
+  #progress: Progress | undefined;
 
   constructor(rules: TemplateRules) {
     this.rules = rules;
   }
 
   /** Gives the one system prompt, and the messages that follow it. */
-  fit(instructions: string, given: readonly Message[]): { system: string; messages: Message[] } {
+  fit(instructions: string, history: readonly Message[]): { system: string; messages: Message[] } {
+    // Copying a frozen array is several times faster than reading it by index.
+    const given = [...history];
     const isOpening = ({ role, content }: Message): boolean =>
       role === "system" && content.every(({ type }) => type === "text");
     let at = 0;
     while (at < given.length && isOpening(given[at] as Message)) at++;
     const system = [instructions, ...given.slice(0, at).map(textOf)].filter(Boolean).join("\n\n");
-    const messages: Message[] = [];
-    if (system && this.rules.noSystemRole) {
-      if (textOf(this.#systemAsUser) !== system) this.#systemAsUser = userSays(text(system));
-      messages.push(this.#systemAsUser as Message);
-    }
-    // The later calls of a reply that was split. Each goes right before its own result.
-    let laterCalls: Message[] = [];
-    for (; at < given.length; at++) {
+    const progress = this.#continued(system, given) ?? this.#begun(system, given.slice(0, at));
+    const { read, messages } = progress;
+    this.#progress = progress;
+    for (at = read.length; at < given.length; at++) {
       const message = given[at] as Message;
-      const call = message.role === "tool" && messages.at(-1)?.role === "tool" && laterCalls.shift();
+      read.push(message);
+      const call = message.role === "tool" && messages.at(-1)?.role === "tool" && progress.laterCalls.shift();
       if (call) messages.push(call);
       if (!needsRewrite(message, this.rules)) this.#append(messages, message);
       else {
-        laterCalls = [...this.#rewrite(message)];
-        this.#append(messages, laterCalls.shift() as Message);
+        progress.laterCalls = [...this.#rewrite(message)];
+        this.#append(messages, progress.laterCalls.shift() as Message);
       }
     }
-    if (messages.length === 0) messages.push(userFiller);
-    return { system: this.rules.noSystemRole ? "" : system, messages };
+    return {
+      system: this.rules.noSystemRole ? "" : system,
+      messages: messages.length > 0 ? [...messages] : [userFiller],
+    };
+  }
+
+  /** Most requests only add to the last one's history, and go on from where that was fitted to. */
+  #continued(system: string, given: readonly Message[]): Progress | undefined {
+    if (this.#progress?.system !== system) return undefined;
+    const { read } = this.#progress;
+    let same = 0;
+    while (same < read.length && read[same] === given[same]) same++;
+    return same === read.length ? this.#progress : undefined;
+  }
+
+  #begun(system: string, opening: Message[]): Progress {
+    const isSentAsUser = system && this.rules.noSystemRole;
+    if (isSentAsUser && textOf(this.#systemAsUser) !== system) this.#systemAsUser = userSays(text(system));
+    return { system, read: opening, messages: isSentAsUser ? [this.#systemAsUser as Message] : [], laterCalls: [] };
   }
 
   #rewrite(message: Message): Message[] {

@@ -77,8 +77,7 @@ export function historyWriter(
   return function write({ messages, context }) {
     // A model may be called by hand, outside any run.
     const { sent, checkpoints } = context?.scope?.state(write, newProgress) ?? newProgress();
-    let at = 0;
-    while (at < sent.length && sent[at] === messages[at]) at++;
+    let at = sharedLength(sent, messages);
     // A reply and its results are written together, so a change among the results goes back to the reply.
     while (at > 0 && (!checkpoints[at] || messages[at]?.role === "tool")) at--;
     sent.length = at;
@@ -94,4 +93,13 @@ export function historyWriter(
     }
     return written;
   };
+}
+
+/** How many messages, from the first on, are the same objects in both lists. */
+export function sharedLength(earlier: readonly Message[], messages: readonly Message[]): number {
+  // Copying a frozen array is several times faster than reading it by index.
+  const plain = [...messages];
+  let at = 0;
+  while (at < earlier.length && earlier[at] === plain[at]) at++;
+  return at;
 }

@@ -1,7 +1,7 @@
 import type { JsonObject, Message, Native } from "../core/types/messages.ts";
 import { isList, isObject } from "../core/util/json.ts";
 import { type Attachment, attachmentsOf, type FileSupport, withAttachments } from "./files.ts";
-import { nativeOf } from "./history.ts";
+import { nativeOf, sharedLength } from "./history.ts";
 
 // A reply records what its provider refused, so that later requests leave that out at once. Its `native.data` is a
 // list, in which "native" stands for the provider's own data in all earlier messages, a `FileRecord` for certain files,
@@ -35,8 +35,7 @@ export function updateIndex(
   origin: string,
   support: FileSupport,
 ): void {
-  let at = 0;
-  while (at < seen.length && seen[at] === messages[at]) at++;
+  let at = sharedLength(seen, messages);
   seen.length = at;
   while ((notable.at(-1)?.at ?? -1) >= at) notable.pop();
   for (; at < messages.length; at++) {
