@@ -47,10 +47,11 @@ export class Poller {
   #tick(): void {
     const socket = this.#socket;
     if (socket.phase === "open" && socket.pingAt <= Date.now()) {
-      if (socket.answered) socket.socket.send("ping");
-      else this.#disconnect();
+      const { answered } = socket;
       socket.answered = false;
       socket.pingAt = Date.now() + HEARTBEAT_MS;
+      if (answered) socket.socket.send("ping");
+      else this.#disconnect();
     }
     // The tab that runs the session may have been closed.
     if (this.#state.running) this.#transport.recover?.(true).catch(() => {});

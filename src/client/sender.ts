@@ -66,7 +66,13 @@ export class Sender implements WatchListener {
   /** Delivers an entry of the outbox when its turn comes. If `stop` has fired by then, it is stored with no answer. */
   send(id: string, stop = this.stopSignal): Promise<void> {
     this.#state.outbox.update(id, { state: "waiting", error: undefined });
-    return this.#inTurn(() => this.#sendInput(id, stop));
+    return this.#inTurn(async () => {
+      // An entry that was edited while it waited has a new id, and keeps its place.
+      const { entries } = this.#state.outbox;
+      for (const entry of entries.slice(0, entries.findIndex((each) => each.id === id) + 1)) {
+        if (!entry.steer) await this.#sendInput(entry.id, stop);
+      }
+    });
   }
 
   /** A steer has no run of its own, so it does not wait for a turn. */

@@ -190,7 +190,7 @@ export class Watcher {
     state.transcript.load(messages, isWhole ? "all" : "changes");
     state.setLog(snapshot.log ?? undefined);
     if (!running) state.transcript.draft = undefined;
-    if (!running || state.outage) this.#waitFor();
+    if ((!running || state.outage) && !state.working) this.#waitFor();
     // The run whose end is shown has been rewound or deleted.
     if (state.lastRun && !lastRun) state.set({ end: undefined, partialOutput: undefined });
     state.set({ pending, running, steers, background, lastRun, outage: undefined, ...(isWhole && { hasOlder }) });

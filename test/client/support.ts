@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { agent, tool } from "isolane";
 import { type Chat, type ChatSnapshot, chat } from "isolane/client";
 import { handler } from "isolane/server";
@@ -82,4 +83,44 @@ export function lines({ messages }: Pick<ChatSnapshot, "messages">) {
       ? `${message.callId}: ${message.status}`
       : message.content.map((part) => (part.type === "text" ? part.text : `<${part.type}>`)).join(""),
   );
+}
+
+/** A server's `fetch`, which fails while it is `down` and never answers while it is `hung`. */
+export function flaky(server: Pick<ReturnType<typeof serve>, "fetch">) {
+  const network = {
+    down: false,
+    hung: false,
+    fetch(url: string, init: RequestInit): Promise<Response> {
+      if (network.hung) return new Promise(() => {});
+      return network.down ? Promise.reject(new TypeError("Failed to fetch")) : server.fetch(url, init);
+    },
+  };
+  return network;
+}
+
+export function memoryStorage() {
+  const items = new Map<string, string>();
+  return {
+    items,
+    getItem: (key: string) => items.get(key) ?? null,
+    setItem: (key: string, value: string) => void items.set(key, value),
+    removeItem: (key: string) => void items.delete(key),
+  };
+}
+
+/** Fake timers, and a digest that keeps to them: the real one, which the server awaits, settles in real time. */
+export function fakeTime(now = Date.now()) {
+  vi.useFakeTimers({ now });
+  const digest = vi.spyOn(crypto.subtle, "digest").mockImplementation(
+    async (_, bytes) =>
+      new Uint8Array(
+        createHash("sha256")
+          .update(bytes as Uint8Array)
+          .digest(),
+      ).buffer,
+  );
+  onTestFinished(() => {
+    vi.useRealTimers();
+    digest.mockRestore();
+  });
 }
