@@ -10,6 +10,13 @@ export type SomeAgent = Readonly<Record<keyof Agent, (...args: never) => unknown
 /** Keeps an overload for calls that name an agent: with no type argument, nothing fits it. */
 export type IfNamed<A, Options> = [A] extends [never] ? never : NoInfer<Options>;
 
+/**
+ * Keeps an agent from the overload that takes an app, which would let a wrong page tool through. With `any` as its
+ * key it fits no options, and only with `any` does the compiler let a generic `App` pass.
+ */
+// biome-ignore lint/suspicious/noExplicitAny: it is a key, and the type of no value
+export type UnlessAgent<App> = Record<unknown extends App ? never : App extends SomeAgent ? any : never, never>;
+
 export type AppOf<A> = A extends Agent<infer App, infer _Output> ? App : unknown;
 
 export type OutputOf<A> = A extends Agent<infer _App, infer Output> ? AsJson<Output> : Json;

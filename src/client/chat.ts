@@ -1,4 +1,4 @@
-import type { IfNamed, SomeAgent } from "./agent-types.ts";
+import type { IfNamed, SomeAgent, UnlessAgent } from "./agent-types.ts";
 import { controlsOf } from "./controls.ts";
 import { agentError } from "./errors.ts";
 import { fileUrls } from "./file-urls.ts";
@@ -19,7 +19,7 @@ import type { AgentChatOptions, ChatClient, ChatOptions, LocalOptions, ServedOpt
  * await support.send("Where is my parcel?");
  */
 export function chat<A extends SomeAgent = never>(options: IfNamed<A, AgentChatOptions<A>>): ChatClient<A>;
-export function chat<App = unknown>(options: ChatOptions<App>): ChatClient;
+export function chat<App = unknown>(options: ChatOptions<App> & UnlessAgent<App>): ChatClient;
 export function chat(options: ChatOptions): ChatClient {
   return openChat(() => options);
 }

@@ -47,9 +47,9 @@ export function controlsOf(state: State, transport: Transport, sender: Sender): 
     outbox.put({ id, input: read, state: "waiting", round: 0, log, ...more }, inPlaceOf);
     if (inPlaceOf) sender.withdraw(inPlaceOf);
     if (more?.steer) return sender.steer(id);
-    const sent = sender.send(id, stop);
+    // If the stop fails, the edit only waits longer.
     if (more?.replaces && state.running) await transport.stop().catch(() => {});
-    return sent;
+    return sender.send(id, stop);
   }
 
   /** Replaces the user's message at or before the one with this id. */

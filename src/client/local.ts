@@ -23,6 +23,7 @@ export function localTransport(options: () => LocalOptions<unknown>): Transport 
   const session = (): StoredSession => options().session as StoredSession;
   const host = (): SessionHost => hostOf(session());
   const app = (): unknown => options().app;
+  const currentLog = async (): Promise<string | null> => (await host().snapshot({ limit: 1 })).log;
   const follow =
     (after?: string, run?: string): EventStream =>
     async (take, signal) => {
@@ -40,11 +41,17 @@ export function localTransport(options: () => LocalOptions<unknown>): Transport 
     follow,
     async startRun({ input, answers, carryOn, replaces, log }, key) {
       const given = { key, app, replaces, expectLog: log, goOn: carryOn && ("carry-on" as const) };
-      const run = await host().send(input ?? (answers && { answers }), given).accepted;
+      const run = await host()
+        .send(input ?? (answers && { answers }), given)
+        .accepted.catch(async (error) => {
+          // A session calls this a conflict too, and a server tells the two apart.
+          const isGone = log && error.code === "conflict" && (await currentLog()) !== log;
+          throw isGone ? agentError("deleted", "This conversation has been deleted.") : error;
+        });
       // An answer to a background call begins no run.
       if (!run && answers) return { events: async () => {} };
       if (!run) throw agentError("conflict", "The run was stopped before it began.");
-      return { events: follow("", run), log: log ?? (await host().snapshot({ limit: 1 })).log };
+      return { events: follow("", run), log: log ?? (await currentLog()) };
     },
     stop: () => session().stop(),
     steer: (input) => session().steer(input),

@@ -60,7 +60,7 @@ interface CommonOptions {
 }
 
 export type ChatOptions<App = unknown> = (ServedOptions | LocalOptions<App>) &
-  CommonOptions & { readonly tools?: PageToolsOf<NoInfer<App>> };
+  CommonOptions & { readonly tools?: Readonly<Record<string, PageTool | undefined>> };
 
 /** The options of a chat that names its agent, as in `chat<typeof assistant>()`. */
 export type AgentChatOptions<A> = (ServedOptions | LocalOptions<AppOf<A>>) &

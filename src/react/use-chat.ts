@@ -1,5 +1,5 @@
 import { useInsertionEffect, useMemo, useSyncExternalStore } from "react";
-import type { IfNamed, SomeAgent } from "../client/agent-types.ts";
+import type { IfNamed, SomeAgent, UnlessAgent } from "../client/agent-types.ts";
 import { State } from "../client/state.ts";
 import type { AgentChatOptions, ChatControls, ChatOptions, ChatState } from "../client/types.ts";
 import { chatOf, join, leave, type User } from "./shared.ts";
@@ -26,7 +26,7 @@ const names = [
 export function useChat<A extends SomeAgent = never>(
   options: IfNamed<A, AgentChatOptions<A>>,
 ): ChatState<A> & ChatControls<A>;
-export function useChat<App = unknown>(options: ChatOptions<App>): ChatState & ChatControls;
+export function useChat<App = unknown>(options: ChatOptions<App> & UnlessAgent<App>): ChatState & ChatControls;
 export function useChat(options: ChatOptions): ChatState & ChatControls {
   // By the session's id, so that one which is made anew in each render does not reopen the chat.
   const name = `${options.url} ${options.id ?? options.session?.id}`;

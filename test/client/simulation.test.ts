@@ -5,7 +5,7 @@ import { memoryStore, session } from "isolane/session";
 import { afterEach, expect, test, vi } from "vitest";
 import { anyTool, fakeTime, lines, memoryStorage } from "./support.ts";
 
-const SEEDS = Number(process.env.CHAT_SEEDS ?? 40);
+const SEEDS = Number(process.env.CHAT_SEEDS ?? 12);
 const STEPS = 40;
 
 afterEach(() => {

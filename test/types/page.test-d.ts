@@ -123,6 +123,7 @@ test("a session in the page still demands its app", () => {
   chat<Assistant>({ session: local, app });
   chat<App>({ session: local, app });
   chat({ session: local, app });
+  chat({ session: local as Session<any>, app });
   // @ts-expect-error app is missing
   chat<Assistant>({ session: local });
   // @ts-expect-error app is missing
@@ -144,7 +145,8 @@ test("code that names no agent, or one whose tools are not known, gets plain cal
   chat({ ...served, tools: { any: (input, { callId }) => [input, callId], own: ({ top }: { top: number }) => top } });
   const generic = <T>(options: ChatOptions<T>): Chat => chat<T>(options);
   const inferred = <T>(local: Session<T>, given: ChatOptions<T>) => [local, useChat(given)];
-  return [generic, inferred];
+  const withTools = <T>() => chat<T>({ ...served, tools: { x: () => 1 } });
+  return [generic, inferred, withTools];
 });
 
 test("typed values fit the plain annotations", () => {
