@@ -52,7 +52,7 @@ test("following each range's note reads a long file whole, long lines included",
   const file = `${"short line\n".repeat(3000)}x${"😀".repeat(25_000)}\nlast`;
   let read = "";
   for (let range = {}; range; ) {
-    const [, note, text] = /^(.*)\n([^]*)$/.exec((await on(file, "read_file", range)).text);
+    const [, note, text] = /^(.*)\n([\s\S]*)$/.exec((await on(file, "read_file", range)).text);
     expect(text.length).toBeLessThanOrEqual(20_000);
     read += text;
     const [, line, column = 1] = /startLine (\d+)(?: and startColumn (\d+))?/.exec(note) ?? [];

@@ -3,7 +3,7 @@ import { memory, workspace } from "isolane/toolkit";
 import { expect, test } from "vitest";
 import { newWorkspace, use } from "./support.ts";
 
-const notesIn = ({ instructions = "" }) => JSON.parse(/<notes>([^]*?)<\/notes>/.exec(instructions)?.[1] ?? "[]");
+const notesIn = ({ instructions = "" }) => JSON.parse(/<notes>([\s\S]*?)<\/notes>/.exec(instructions)?.[1] ?? "[]");
 
 test("a note reaches later conversations of its scope, as data, and no others", async () => {
   const store = memoryStore();

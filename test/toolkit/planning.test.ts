@@ -98,7 +98,7 @@ test("the plan and the todos outlast a compaction, and a new task needs a new pl
   await chat.run("More.");
   const request = model.requests.at(-1);
   expect(JSON.stringify(request.messages)).not.toContain("Buy paint");
-  expect(request.instructions).toMatch(/Paint it \\u003c\/plan> blue[^]*Buy paint/);
+  expect(request.instructions).toMatch(/Paint it \\u003c\/plan> blue[\s\S]*Buy paint/);
   expect(offered(request)).toContain("paint");
   await chat.run("/plan the roof");
   expect(offered(model.requests.at(-1))).toEqual(["propose_plan"]);
