@@ -1,0 +1,3 @@
+export { type Job, type JobOptions, job } from "./job.ts";
+export type { Flow, JobEvent, JobResult, JobStatus, JobStep, StepContext, Workflow } from "./types.ts";
+export { workflow } from "./workflow.ts";
