@@ -14,33 +14,33 @@ export function hook(world: World, process: Process, ticket: Ticket): Promise<vo
 }
 
 /** The one agent of a process, which all its runs share: with tools, two levels of sub-agents, and a handoff. */
-export function simulatedAgent(world: World, process: Process) {
+export function simulatedAgent(world: World, process: Process, hasBackground = false) {
   const { random } = world;
   const { subagents } = world;
   const { agent, handoff, fallback } = process.lib;
   const first = simulatedModel(world, process);
 
-  const around = async (value: unknown, next: any, { app }: any) => {
-    await hook(world, process, app);
+  const around = async (value: unknown, next: any, ctx: any) => {
+    await hook(world, process, world.ticketOf(ctx));
     const result = await next(value);
-    await hook(world, process, app);
+    await hook(world, process, world.ticketOf(ctx));
     return result;
   };
-  const policy = async (_: unknown, { app }: any) => Boolean(await hook(world, process, app));
+  const policy = async (_: unknown, ctx: any) => Boolean(await hook(world, process, world.ticketOf(ctx)));
 
-  async function prepareTurn(turn: unknown, { app }: any) {
-    await hook(world, process, app);
+  async function prepareTurn(turn: unknown, ctx: any) {
+    await hook(world, process, world.ticketOf(ctx));
     return turn;
   }
   const hooks = [{ run: around }, { model: around }, { tool: around }, { prepareTurn }];
   const hasSlowMeter = random.chance(0.2);
   const meter = {
-    onUsage({ usage }: any, { app }: any) {
-      app.metered += usage.input + usage.output;
-      return hasSlowMeter && hook(world, process, app);
+    onUsage({ usage }: any, ctx: any) {
+      world.ticketOf(ctx).metered += usage.input + usage.output;
+      return hasSlowMeter && hook(world, process, world.ticketOf(ctx));
     },
-    onEvent(_: unknown, { app, runId }: any) {
-      app.runId ??= runId;
+    onEvent(_: unknown, ctx: any) {
+      world.ticketOf(ctx).runId ??= ctx.runId;
     },
   };
 
@@ -58,9 +58,10 @@ export function simulatedAgent(world: World, process: Process) {
 
   /** The tools of the agent at `path`. Most runs never reach a sub-agent, so those are made on demand. */
   function toolsAt(path: string, depth: number): object {
-    const childOf = (name: string) =>
-      subagents.includes(name) && depth < 2 ? lazily(() => toolsAt(`${path}${name}/`, depth + 1)) : undefined;
-    return simulatedTools(world, process, path, CHANGEABLE[depth]!, childOf);
+    const childAt = (name: string) => lazily(() => toolsAt(`${path}${name}/`, depth + 1));
+    const childOf = (name: string) => (subagents.includes(name) && depth < 2 ? childAt(name) : undefined);
+    const backgroundChild = hasBackground && depth === 0 ? childAt("laterHelper") : undefined;
+    return simulatedTools(world, process, { path, changeable: CHANGEABLE[depth]!, childOf, backgroundChild });
   }
 
   function lazily(tools: () => object) {

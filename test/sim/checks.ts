@@ -55,7 +55,7 @@ export function checkMessage(world: World, conversation: Conversation, message: 
     world.count("deploy: answer not used");
     if (world.deploys === 0) world.fail("answers", `the answer to ${callId} was not used, and no tool has changed`);
   }
-  if (!call) return;
+  if (!call || message.background) return;
   if ((status === "interrupted" || status === "denied") && call.runs.length > 0) {
     world.fail("honesty", `${callId} ran, yet is ${status}`);
   }
@@ -90,6 +90,8 @@ export function checkOutcome(world: World, status: string, messages: readonly an
 
 /** Called after every step. */
 export function checkIdle(world: World) {
+  // Nothing outside shows a background call at work. A timer that such a world leaks keeps it from ending.
+  if (world.hasBackground) return;
   for (const { name, busy, timers, watchers, providers } of world.processes) {
     if (busy > 0) continue;
     if (timers.size > 0) world.fail("stop", `${name} has nothing to do, and ${timers.size} timers`);

@@ -1,3 +1,4 @@
+import type { LoggedCall } from "./background.ts";
 import type { World } from "./world.ts";
 
 /** A run, as the log tells it. */
@@ -7,6 +8,10 @@ export interface LoggedRun {
   readonly origin: string;
   stopped: boolean;
   ended?: boolean;
+  /** No user's call waits for it: an outcome or a deadline woke it, or it is a background call's. */
+  readonly detached?: boolean;
+  /** It was woken for outcomes, and none has entered yet. */
+  awaitsNotice?: boolean;
   /** A sub-agent's call that it has given up. */
   abandoned?: string;
 }
@@ -34,6 +39,8 @@ function emptyLog() {
     steers: new Map<string, any>(),
     /** The paths of the tools that have a standing approval. */
     allowed: new Set<string>(),
+    /** By the ids of the results that they got at once. */
+    background: new Map<string, LoggedCall>(),
     open: undefined as LoggedRun | undefined,
     /** The status of the last run that ended. */
     status: undefined as string | undefined,
@@ -69,6 +76,7 @@ export function deleteLog(world: World, conversation: Conversation) {
   Object.assign(conversation, emptyLog());
 }
 
-export function waitingIn({ messages }: Conversation): any[] {
-  return messages.flatMap(({ status, state }) => (status === "pending" ? (state?.pending ?? []) : []));
+export function waitingIn({ messages, background }: Conversation): any[] {
+  const own = messages.flatMap(({ status, state }) => (status === "pending" ? (state?.pending ?? []) : []));
+  return [...own, ...[...background.values()].flatMap(({ pending }) => pending)];
 }

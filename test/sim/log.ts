@@ -1,7 +1,8 @@
+import { type LoggedCall, takeCallEntry, takeNotice } from "./background.ts";
 import { checkMessage, checkOutcome, flawIn, textIn } from "./checks.ts";
 import { type Conversation, waitingIn } from "./conversation.ts";
 import { authorOf } from "./users/run.ts";
-import type { World } from "./world.ts";
+import { EPOCH, type World } from "./world.ts";
 
 /** Takes in the entries of one append as they land, and checks them. */
 export function land(world: World, conversation: Conversation, texts: readonly string[]) {
@@ -26,7 +27,8 @@ function take(world: World, conversation: Conversation, entry: any) {
   if (["stop", "steer", "rewind", "compact"].includes(entry.type)) world.count(`log: ${entry.type as "stop"}`);
 
   if (entry.type === "run") beginRun(world, conversation, entry);
-  else if (entry.type === "message") takeMessage(world, conversation, entry.message);
+  else if (entry.type === "message") takeMessage(world, conversation, entry);
+  else if (entry.type === "background") takeBackgroundEntry(world, conversation, entry);
   else if (entry.type === "start") takeStart(world, conversation, entry);
   else if (entry.type === "child") takeChildEntry(world, conversation, entry);
   else if (entry.type === "steer") takeSteer(world, conversation, entry);
@@ -35,6 +37,9 @@ function take(world: World, conversation: Conversation, entry: any) {
   else if (entry.type === "rewind") {
     conversation.steers.clear();
     messages.length = messages.findIndex(({ id }) => id === entry.to);
+    for (const call of conversation.background.keys()) {
+      if (!messages.some(({ id }) => id === call)) conversation.background.delete(call);
+    }
     if (!entry.byRun) conversation.open = undefined;
   }
 }
@@ -48,13 +53,29 @@ function takeCopy(world: World, conversation: Conversation, messages: any[]) {
   if (waitingIn(conversation).length > 0) world.fail("once", `a call waits in the fork ${conversation.id} too`);
 }
 
-function beginRun(world: World, conversation: Conversation, { run: id, recovers, carriesOn, answers = [] }: any) {
+function beginRun(
+  world: World,
+  conversation: Conversation,
+  { run: id, recovers, carriesOn, woken, answers = [] }: any,
+) {
   const { open } = conversation;
   if (open) world.count(recovers ? "log: recovery" : "log: takeover");
   if (carriesOn) world.count(answers.length > 0 ? "log: carried on with its answers" : "log: carried on");
   const cutOff = recovers ? open : undefined;
-  conversation.open = { id, origin: cutOff?.origin ?? id, stopped: cutOff?.stopped ?? false };
+  const awaitsNotice = woken && answers.length === 0;
+  conversation.open = {
+    id,
+    origin: cutOff?.origin ?? id,
+    stopped: cutOff?.stopped ?? false,
+    detached: woken,
+    awaitsNotice,
+  };
   conversation.runs.set(id, conversation.open);
+  takeAnswers(world, conversation, answers, carriesOn);
+}
+
+/** A run that carries on repeats the answers of the one that it goes on from. */
+function takeAnswers(world: World, conversation: Conversation, answers: any[], carriesOn = false) {
   // One request may hold the same answer twice.
   for (const { callId, approved = true } of new Map<string, any>(
     answers.map((each: any) => [each.callId, each]),
@@ -64,8 +85,10 @@ function beginRun(world: World, conversation: Conversation, { run: id, recovers,
     const call = world.calls.get(waiting.call.input.n)!;
     if (call.approved !== (carriesOn ? approved : undefined))
       world.fail("once", `a second answer to ${callId} was stored`);
+    const isExpired = !approved && waiting.expiresAt <= EPOCH + world.clock.now;
+    if (isExpired && !call.answers.has(false)) world.count("tool: approval expired");
     // The tool `ask` may be answered by a page itself.
-    if (call.name !== "ask" && !call.answers.has(approved)) {
+    if (call.name !== "ask" && !isExpired && !call.answers.has(approved)) {
       world.fail("answers", `nobody gave ${callId} the answer that was stored`);
     }
     call.approved = approved;
@@ -80,9 +103,23 @@ function ownerOf(world: World, { messages }: Conversation) {
   return world.owners.get(messages.findLast(({ role }) => role === "user")?.id);
 }
 
-function takeStart(world: World, conversation: Conversation, { result, resumable = false }: any) {
+/** `call` is the background call that it is part of, if any. */
+function takeStart(world: World, conversation: Conversation, { result, resumable = false }: any, call?: LoggedCall) {
   const { open, allowed, starts } = conversation;
-  starts.set(result, { stopped: open?.stopped ?? true, resumable, allowed, owner: ownerOf(world, conversation) });
+  const stopped = call ? call.cancelled : (open?.stopped ?? true);
+  starts.set(result, { stopped, resumable, allowed, owner: call ? call.owner : ownerOf(world, conversation) });
+}
+
+function takeBackgroundEntry(world: World, conversation: Conversation, { call: id, entry }: any) {
+  const call = conversation.background.get(id);
+  if (!call) return world.fail("background", `${id} is not a background call of the conversation`);
+  if (entry.type === "start") takeStart(world, conversation, entry, call);
+  else if (entry.type === "child") takeChildEntry(world, conversation, entry, call);
+  else if (entry.type !== "answer") takeCallEntry(world, conversation, call, entry);
+  else {
+    takeAnswers(world, conversation, entry.answers);
+    call.pending = call.pending.filter((each) => !entry.answers.some(({ callId }: any) => callId === each.call.id));
+  }
 }
 
 function takeSteer(world: World, conversation: Conversation, { message, run }: any) {
@@ -90,9 +127,17 @@ function takeSteer(world: World, conversation: Conversation, { message, run }: a
   if (conversation.runs.get(run)?.ended) world.fail("answers", `a steer is meant for ${run}, which has ended`);
 }
 
-function takeMessage(world: World, conversation: Conversation, message: any) {
+function takeMessage(world: World, conversation: Conversation, { message, background }: any) {
   const { open, starts } = conversation;
-  if (message.role === "user") takeInput(world, conversation, message);
+  const owner = ownerOf(world, conversation);
+  if (background) {
+    const call = { callId: message.callId, owner, pending: background.pending, running: false, cancelled: false };
+    conversation.background.set(message.id, call);
+  }
+  if (message.notice) {
+    world.owners.set(message.id, takeNotice(world, conversation, message, open?.awaitsNotice ? undefined : { owner }));
+    if (open) open.awaitsNotice = false;
+  } else if (message.role === "user") takeInput(world, conversation, message);
   if (open && message.status === "abandoned" && starts.get(message.id)?.resumable) open.abandoned = message.callId;
   conversation.seen.add(message.id);
   settle(world, conversation, conversation.messages, message);
@@ -114,15 +159,15 @@ function takeInput(world: World, conversation: Conversation, message: any) {
   }
 }
 
-function takeChildEntry(world: World, conversation: Conversation, { child, entry }: any) {
+function takeChildEntry(world: World, conversation: Conversation, { child, entry }: any, call?: LoggedCall) {
   const { children, open } = conversation;
-  if (entry.type === "start") return takeStart(world, conversation, entry);
+  if (entry.type === "start") return takeStart(world, conversation, entry, call);
   const messages = children.get(child) ?? [];
   children.set(child, messages);
   const isInput = entry.message.role === "user";
   if (isInput && messages.length > 0) world.fail("once", `the child ${child} began again`);
   if (isInput) world.childRuns.set(child, open);
-  else if (open?.origin === world.childRuns.get(child)?.origin && open !== world.childRuns.get(child)) {
+  else if (!call && open?.origin === world.childRuns.get(child)?.origin && open !== world.childRuns.get(child)) {
     world.count("compose: child carried on after a crash");
   }
   settle(world, conversation, messages, entry.message);
@@ -155,6 +200,7 @@ function endRun(world: World, conversation: Conversation, status: string) {
 }
 
 function describe({ v: _v, id: _id, at: _at, after: _after, usage: _usage, type, message, ...rest }: any): string {
+  if (type === "background") return `in the background, ${rest.call}: ${describe(rest.entry)}`;
   if (type === "child") return `in ${rest.child}: ${describe(rest.entry)}`;
   if (!message) return `${type} ${JSON.stringify(rest)}`;
   const { id, role, status, finish, content } = message;

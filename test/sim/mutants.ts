@@ -149,6 +149,13 @@ export const mutants: readonly Mutant[] = [
     }),
   },
   {
+    check: "background",
+    name: "background calls run with no limit",
+    exports: (lib) => ({
+      session: (agent: unknown, options: object) => lib.session(agent, { ...options, background: { concurrency: 99 } }),
+    }),
+  },
+  {
     check: "cache",
     name: "a process holds a state that its log does not give",
     exports: changingReads((entry) => (entry.type === "run" ? { ...entry, allow: ["nothing"] } : entry)),

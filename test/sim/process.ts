@@ -1,8 +1,6 @@
 import type { Timer } from "./clock.ts";
 import type { Fault } from "./paths.ts";
-import type { World } from "./world.ts";
-
-const EPOCH = 1_800_000_000_000;
+import { EPOCH, type World } from "./world.ts";
 
 export interface Process {
   readonly name: string;

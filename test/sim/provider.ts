@@ -39,7 +39,7 @@ export function simulatedModel(world: World, process: Process, role: "first" | "
   return lib[adapter](model, {
     apiKey: "simulated-key",
     fetch,
-    headers: ({ app }: any) => ({ "x-ticket": String(app.id) }),
+    headers: (ctx: any) => ({ "x-ticket": String(world.ticketOf(ctx).id) }),
     contextWindow: random.chance(0.15) ? 400 : undefined,
   });
 }
@@ -113,6 +113,7 @@ async function play(world: World, process: Process, request: FakeRequest): Promi
 
 /** Leans towards the rarer paths: sub-agents, and a later call of a tool that has a standing approval. */
 function pickTool({ random }: World, tools: readonly string[], allowed: Set<string>) {
+  if (tools.includes("later") && random.chance(0.5)) return random.pick(["later", "laterPay", "laterHelper"]);
   if (random.chance(allowed.size > 0 ? 0.5 : 0.15)) return "pay";
   return tools.includes("helper") && random.chance(0.15) ? "helper" : random.pick(tools);
 }

@@ -1,4 +1,5 @@
 import { simulatedAgent } from "./agent.ts";
+import { unreported } from "./background.ts";
 import { checkHistory } from "./checks.ts";
 import { type Conversation, openConversation, waitingIn } from "./conversation.ts";
 import { network } from "./network.ts";
@@ -21,29 +22,26 @@ export async function scenario(world: World) {
 
   function bootHost(role: string, mortal = true): Host {
     const process = spawn(world, role, { mortal });
-    return { process, agent: simulatedAgent(world, process), store: connect(process) };
+    const onError = (error: any) =>
+      error instanceof process.lib.AgentError
+        ? world.note?.(process.name, `reports ${error.message}`)
+        : world.fail("exception", `${process.name} reported ${error?.stack ?? error}`);
+    const options = { app: world.appFor, onError, pollMs: 100, background: { concurrency: world.backgroundLimit } };
+    return { process, agent: simulatedAgent(world, process, world.hasBackground), store: connect(process), options };
   }
 
   function bootServer() {
     const host = bootHost("server");
     const { process, agent, store } = host;
-    const app = ({ id, caller }: any) =>
-      Object.assign(world.ticket(world.conversations.get(id)!), { served: { caller: caller?.name } });
-    const onError = (error: any) =>
-      error instanceof process.lib.AgentError
-        ? world.note?.(process.name, `reports ${error.message}`)
-        : world.fail("exception", `${process.name} reported ${error?.stack ?? error}`);
     const options = {
+      ...host.options,
       agent,
       store,
-      app,
-      onError,
       // With a `callerKey`, the rest of a caller may differ from one request to the next.
       authorize: ({ headers }: Request) => ({
         caller: { name: headers.get("x-user"), token: world.hasCallerKey ? world.serial() : 0 },
       }),
       callerKey: world.hasCallerKey ? ({ name }: any) => name : undefined,
-      pollMs: 100,
       heartbeatMs: 700,
     };
     return { ...host, handle: process.lib.handler(options) };
@@ -99,6 +97,23 @@ export async function scenario(world: World) {
     await user.act();
   }
 
+  /** Cancels the calls that wait for an answer. Every outcome must then enter, and the session come to rest. */
+  async function finishBackground(conversation: Conversation, sendInput: () => Promise<unknown>) {
+    const { process } = steady();
+    const session = sessionOn(steady(), conversation);
+    const isOver = () => unreported(conversation).length === 0 && !conversation.open;
+    await until(isOver, async () => {
+      for (const { callId, pending } of unreported(conversation)) {
+        if (pending.length > 0) await act(world, process, `cancel ${callId}`, () => session.cancel(callId));
+      }
+      // An outcome waits behind the conversation's own approvals, which new input denies.
+      if (conversation.messages.some(({ status }) => status === "pending")) await sendInput();
+      await sessionRun(world, conversation, steady(), "recover");
+    });
+    if (!isOver()) world.fail("progress", `the outcome of ${unreported(conversation)[0]?.callId} never entered`);
+    await act(world, process, `idle ${conversation.id}`, session.idle);
+  }
+
   function storedUsers(kind: string, conversation = openConversation(world, true)) {
     const pages = kind === "session" ? [] : some(2, () => machine(() => bootPage(conversation, kind === "local")));
     const { lock, watch } = storeHas;
@@ -130,6 +145,7 @@ export async function scenario(world: World) {
         const { marker } = conversation;
         const open = pages.map((page) => page());
         const run = () => sessionRun(world, conversation, steady(), "run", newInput(world, conversation));
+        if (unreported(conversation).length > 0) await finishBackground(conversation, run);
         const result = await run();
         if (result?.status !== "completed") return world.fail("progress", `${marker} cannot finish: ${result?.status}`);
         // A steer that names its caller waits for a run of that caller.

@@ -1,6 +1,6 @@
 import { checkMarkers } from "./checks.ts";
 import type { Process } from "./process.ts";
-import { type Call, GRACE_MS, never, type Ticket, type ToolIdentity, type World } from "./world.ts";
+import { type Call, GRACE_MS, never, type ToolIdentity, type World } from "./world.ts";
 
 const shape = { type: "object", properties: { n: { type: "number" }, note: { type: "string" } } };
 
@@ -14,7 +14,7 @@ const input = {
 
 /** Guarantee 6: the call has the approval that this very tool needs, and runs as the caller who began the work. */
 function checkAuthority(world: World, call: Call, tool: ToolIdentity, ctx: any, needsApproval: boolean) {
-  const { conversation, served }: Ticket = ctx.app;
+  const { conversation, served } = world.ticketOf(ctx);
   const start = conversation.starts.get(ctx.idempotencyKey);
   const subject = `${tool.path} ${call.input.n} (${ctx.callId})`;
   if (call.approved === false) world.fail("answers", `${subject} was denied`);
@@ -32,7 +32,7 @@ function checkAuthority(world: World, call: Call, tool: ToolIdentity, ctx: any, 
 
 /** Checks a tool or a sub-agent as it starts, and gives its call. */
 function checkStart(world: World, tool: ToolIdentity, given: any, ctx: any, needsApproval: boolean) {
-  const ticket: Ticket = ctx.app;
+  const ticket = world.ticketOf(ctx);
   const { conversation } = ticket;
   const call = world.calls.get(given.n);
   const subject = `${tool.path} ${given.n} (${ctx.callId})`;
@@ -65,23 +65,27 @@ function countRun(world: World, call: Call, path: string, { app, idempotencyKey 
   if (path.includes(">")) world.count("tool: ran after a handoff");
 }
 
-/**
- * The tools of the agent at `path`, such as "helper/". Each of `changeable` is a sub-agent if `childOf` gives one for
- * it, and else a tool that needs approval. `pay` needs one as a sub-agent too.
- */
+interface ToolOptions {
+  /** Leads to the tools' agent, as in "helper/". */
+  readonly path: string;
+  /** Each is a sub-agent if `childOf` gives one, and else needs approval. `pay` needs it as a sub-agent too. */
+  readonly changeable: readonly string[];
+  readonly childOf: (name: string) => unknown;
+  /** With it, there are background tools, and approvals may have deadlines. */
+  readonly backgroundChild: unknown;
+}
+
 export function simulatedTools(
   world: World,
   process: Process,
-  path: string,
-  changeable: readonly string[],
-  childOf: (name: string) => unknown,
+  { path, changeable, childOf, backgroundChild }: ToolOptions,
 ) {
   const { random } = world;
   const { name: who, lib } = process;
 
   function start(name: string, isSubagent: boolean, given: any, ctx: any) {
     world.note?.(who, `run ${ctx.app.id} starts ${path}${name} ${given.n} (${ctx.callId})`);
-    const needsApproval = name === "pay" || (changeable.includes(name) && !isSubagent);
+    const needsApproval = name === "pay" || name === "laterPay" || (changeable.includes(name) && !isSubagent);
     return checkStart(world, { path: path + name, isSubagent }, given, ctx, needsApproval);
   }
 
@@ -111,9 +115,15 @@ export function simulatedTools(
   const tool = (name: string, more?: object) =>
     lib.tool({ description: name, input, timeoutMs: 250, execute: executeAs(name), ...more });
 
-  function delegate(name: string, child: unknown) {
+  function delegate(name: string, child: unknown, more?: object) {
     const needsApproval = name === "pay" ? asking(name, true) : undefined;
-    const inner = lib.subagent(child, { description: name, input, needsApproval, timeoutMs: random.pick([150, 2000]) });
+    const inner = lib.subagent(child, {
+      description: name,
+      input,
+      needsApproval,
+      timeoutMs: random.pick([150, 2000]),
+      ...more,
+    });
     // A tool that timed out is no longer awaited, so such a child may use its grace after its parent has settled.
     const linger = ({ reason }: AbortSignal) =>
       reason?.name === "TimeoutError" && process.track(process.sleep(GRACE_MS));
@@ -129,14 +139,23 @@ export function simulatedTools(
     return { ...inner, execute };
   }
 
+  const gated = (name: string, more?: object) => {
+    const approvalTimeoutMs = backgroundChild ? random.pick([undefined, 40, 400]) : undefined;
+    return tool(name, { needsApproval: asking(name, false), approvalTimeoutMs, ...more });
+  };
   const changing = changeable.map((name) => {
     const child = childOf(name);
-    return [name, child ? delegate(name, child) : tool(name, { needsApproval: asking(name, false) })];
+    return [name, child ? delegate(name, child) : gated(name)];
   });
   return {
     read: tool("read", { idempotent: true }),
     write: tool("write", { exclusive: random.chance(0.3) }),
     ask: tool("ask", { execute: undefined }),
     ...Object.fromEntries(changing),
+    ...(backgroundChild !== undefined && {
+      later: tool("later", { background: true }),
+      laterPay: gated("laterPay", { background: true }),
+      laterHelper: delegate("laterHelper", backgroundChild, { background: true }),
+    }),
   };
 }

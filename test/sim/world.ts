@@ -14,6 +14,7 @@ export type Check =
   | "honesty"
   | "answers"
   | "usage"
+  | "background"
   | "cache"
   | "progress"
   | "agreement"
@@ -74,6 +75,7 @@ export interface Call {
 }
 
 export const GRACE_MS = 100;
+export const EPOCH = 1_800_000_000_000;
 
 export type World = ReturnType<typeof openWorld>;
 
@@ -83,6 +85,7 @@ export function openWorld(load: Load, seed: number, counts: Counts, trace?: stri
   // Each world has only some kinds of fault, since with all at once few runs would get far.
   const share = random.pick([0.15, 0.3, 0.5, 0.8]);
   const enabled = new Set(Object.keys(faults).filter(() => random.chance(share)));
+  const detached = new Map<string, Ticket>();
   let serial = 0;
 
   const world = {
@@ -90,6 +93,9 @@ export function openWorld(load: Load, seed: number, counts: Counts, trace?: stri
     random,
     clock,
     storeHas: { lock: random.chance(0.5), watch: random.chance(0.5), checksAfter: random.chance(0.7) },
+    /** Whether stored conversations have background tools and deadlines, and how many such calls may run at once. */
+    hasBackground: random.chance(0.35),
+    backgroundLimit: random.pick([1, 2, 4]),
     hasCallerKey: random.chance(0.5),
     /** The names of the tools that are sub-agents, in a process that starts now. */
     subagents: ["helper", "deeper"],
@@ -133,6 +139,19 @@ export function openWorld(load: Load, seed: number, counts: Counts, trace?: stri
       world.subagents = others.length < world.subagents.length ? others : [...others, name];
       world.deploys++;
       return true;
+    },
+    /** A detached run may have the `app` of the run that it followed from, and must not share that one's stop. */
+    ticketOf(ctx: any): Ticket {
+      const { app, runId, scope } = ctx;
+      if (scope.parent) return world.ticketOf(scope.parent);
+      if (!app.conversation.runs.get(runId)?.detached) return app;
+      if (!detached.has(runId))
+        detached.set(runId, Object.assign(world.ticket(app.conversation), { served: app.served }));
+      return detached.get(runId)!;
+    },
+    /** The `app` that a host builds from a stored caller. */
+    appFor({ id, caller }: any): Ticket {
+      return Object.assign(world.ticket(world.conversations.get(id)!), { served: { caller: caller?.name } });
     },
     ticket(conversation: Conversation) {
       const ticket: Ticket = { id: ++serial, conversation, hung: [], metered: 0 };

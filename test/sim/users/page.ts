@@ -57,7 +57,9 @@ export function openPage(world: World, conversation: Conversation, process: Proc
     difference(stored: readonly any[]) {
       const { messages, pending, status } = chat.snapshot;
       const gist = (list: readonly any[]) =>
-        list.map((each) => `${each.id} ${each.status ?? ""} ${each.role === "tool" ? "" : textIn(each)}`).join(" | ");
+        list
+          .map((each) => `${each.id} ${each.status ?? ""} ${each.role === "tool" || each.notice ? "" : textIn(each)}`)
+          .join(" | ");
       if (gist(messages) !== gist(stored)) return `shows\n  ${gist(messages)}\nand the store has\n  ${gist(stored)}`;
       if (pending.length > 0) return "still waits for an answer";
       return status === "idle" || status === "failed" ? undefined : `is still ${status}`;

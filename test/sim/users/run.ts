@@ -98,7 +98,9 @@ export async function watchedRun(
   }
   if (result) {
     checkHistory(world, conversation, result.messages, `the result of run ${ticket.id}`);
-    checkOutcome(world, status, result.messages);
+    // Answers that are all to background calls begin no run.
+    if (!world.hasBackground || conversation.runs.has(ticket.runId!) || !conversation.stored)
+      checkOutcome(world, status, result.messages);
     checkUsage(world, ticket, result.usage);
   }
   return result;

@@ -1,3 +1,4 @@
+import { unreported } from "../background.ts";
 import { checkHistory, textIn } from "../checks.ts";
 import { type Conversation, waitingIn } from "../conversation.ts";
 import { act, type Process } from "../process.ts";
@@ -8,10 +9,12 @@ export interface Host {
   readonly process: Process;
   readonly agent: any;
   readonly store: unknown;
+  /** What its sessions and its handler share. */
+  readonly options: object;
 }
 
-export function sessionOn({ process, agent, store }: Host, { id }: Conversation) {
-  return process.lib.session(agent, { store, id, pollMs: 100 });
+export function sessionOn({ process, agent, store, options }: Host, { id }: Conversation) {
+  return process.lib.session(agent, { ...options, store, id });
 }
 
 export async function sessionRun(world: World, conversation: Conversation, host: Host, method: string, input?: any) {
@@ -35,6 +38,9 @@ export function sessionAction(world: World, conversation: Conversation, hosts: r
   const run = (method: string, input?: any, on = host) => sessionRun(world, conversation, on, method, input);
   const other = (name: string, work: () => Promise<unknown>) =>
     act(world, host.process, `${name} ${conversation.marker}`, work);
+
+  const background = random.pick(unreported(conversation));
+  if (background && random.chance(0.2)) return other("cancel", () => session.cancel(background.callId));
 
   const waiting = waitingIn(conversation);
   if (waiting.length > 0 && random.chance(0.8)) {
