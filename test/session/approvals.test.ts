@@ -1,8 +1,8 @@
 import { agent, subagent, textOf, toolResult } from "isolane";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
-import { describe, expect, test } from "vitest";
-import { approving, calling, does, elsewhere, expectValid, failure, lines, payer, yes } from "./support.ts";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { approving, calling, does, elsewhere, expectValid, failure, lines, payer, using, yes } from "./support.ts";
 
 async function paused(more = {}) {
   const rig = payer(more);
@@ -248,4 +248,16 @@ test("the work of answering many calls at once, and of reading them later, grows
   }
 
   expect((await searchesFor(800)) / (await searchesFor(100))).toBeLessThan(10);
+});
+
+test("a deadline that passes while the turn's other calls still run is told to the model", async () => {
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const pay = does(() => "paid", { needsApproval: true, approvalTimeoutMs: 1000 });
+  const slow = does(() => void vi.setSystemTime(Date.now() + 2000), { exclusive: true });
+  const chat = session(using({ pay, slow }), { store: memoryStore(), id: "s" });
+  await chat.run("go");
+  await chat.idle();
+
+  expect(lines(await chat.messages()).slice(2)).toEqual(["pay:denied", "slow:ok", "assistant:done"]);
 });

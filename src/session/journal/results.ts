@@ -42,7 +42,9 @@ export function withOwedResults(result: Ended, state: State, options: Options): 
   const open = new Set(result.messages.filter(isPending).map(({ id }) => id));
   if (open.size === 0) return result;
   // A pause that the store failed to take has no result in the log, and waits for no answer either.
-  const results = closedHistory(state, options).filter((message) => open.has(message.id) && !isPending(message));
+  const results = closedHistory(state, options, { keepExpired: true }).filter(
+    (message) => open.has(message.id) && !isPending(message),
+  );
   if (results.length === 0) return result;
   const closed = new Map(results.map((message) => [message.id, message]));
   const messages = Object.freeze(result.messages.map((message) => closed.get(message.id) ?? message));

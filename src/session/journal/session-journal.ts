@@ -1,27 +1,27 @@
-import { type AgentError, toAgentError } from "../../core/error.ts";
+import { toAgentError } from "../../core/error.ts";
 import type { Pause, Started } from "../../core/messages/results.ts";
 import type { Ended, Journal, RunJournal, RunRequest, RunStart } from "../../core/run/journal.ts";
-import { emit, failRun, type Run, stopRun, withinGrace } from "../../core/run/run.ts";
+import { failRun, type Run, stopRun, withinGrace } from "../../core/run/run.ts";
 import type { BackgroundControl } from "../../core/types/background.ts";
 import type { Awaitable } from "../../core/types/context.ts";
 import type { RunResult } from "../../core/types/events.ts";
 import type { Json, Message, Usage } from "../../core/types/messages.ts";
-import { after, type Cancel, deferred, noop, onAbort, unlessAborted } from "../../core/util/abort.ts";
+import { type Cancel, noop, unlessAborted } from "../../core/util/abort.ts";
 import { toJson } from "../../core/util/json.ts";
 import { controlFor } from "../background/control.ts";
 import type { CompactionStore } from "../compaction/middleware.ts";
 import type { SessionConfig } from "../config.ts";
-import type { TaskHandle } from "../coordinator/queue.ts";
 import { isWithinChain, noticesFor } from "../due.ts";
 import { saveBeforeRun } from "../files/run-files.ts";
 import { phaseOf } from "../log/background.ts";
-import { messageEntries } from "../log/entries.ts";
-import { owedResults, unanswered, waitingInBackground } from "../log/history.ts";
+import { unanswered, waitingInBackground } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
-import { NO_RUN, openRunOf, type RunRecord, runWithKey } from "../log/state.ts";
+import { NO_RUN, type RunRecord, runWithKey } from "../log/state.ts";
 import { waitForStoppedRun } from "../stop.ts";
 import { type AcquiredRun, acquireRun, answersBackgroundOnly, type Sender, type SessionRequest } from "./acquire.ts";
-import { endEntry, resultOfNoRun, withBackgroundPending, withOwedResults } from "./results.ts";
+import { correctEnd, type EndingRun, endInLog, graceAfterStop, storeEnd } from "./ending.ts";
+import { endEntry, resultOfNoRun } from "./results.ts";
+import { RunLock } from "./run-lock.ts";
 import { steersFor } from "./steering.ts";
 import { ThreadJournal } from "./thread-journal.ts";
 import { Writer } from "./writer.ts";
@@ -61,16 +61,13 @@ export class SessionJournal implements RunJournal {
   readonly #config: SessionConfig;
   readonly #options: JournalOptions;
   #log: Log;
-  readonly #handle: TaskHandle;
-  readonly #release = deferred();
+  readonly #lock: RunLock;
   #phase: Phase = { name: "queued" };
   /** The message that the input replaces, until the input is stored. */
   #rewindTo: string | undefined;
   /** What the calls that are going to the background wait for, by their results' ids, until those are recorded. */
   readonly #leaving = new Map<string, Pause>();
   #answeredCalls: string[] = [];
-  /** Settles when the lock has been given back, or was never had. */
-  #unlocked: Promise<unknown> | undefined;
   /** Resolves when a store that hangs after a stop has been waited for long enough. */
   #givenUp: Promise<unknown> | undefined;
 
@@ -83,7 +80,7 @@ export class SessionJournal implements RunJournal {
       if (this.#phase.name === "running" && !this.#phase.writer.record.end) stopRun(this.#phase.run);
     };
     const type = goOn === "recover" || goOn === "due" ? "recovery" : "run";
-    this.#handle = config.coordinator.queue.add(config.id, { type, runId, key, heartbeat, onStop });
+    this.#lock = new RunLock(config.coordinator, config.id, { type, runId, key, heartbeat, onStop });
   }
 
   /** Where the run's compaction finds the latest summary, and stores the next. */
@@ -96,7 +93,8 @@ export class SessionJournal implements RunJournal {
     try {
       const { goOn } = this.#options;
       const needsNoLock = !goOn && given.type === "answers" && (await this.#mayBeForBackground(run, given));
-      if (!needsNoLock && !(await this.#lock(run))) return undefined;
+      const lockOptions = { signal: run.signal, ifAvailable: goOn === "recover" };
+      if (!needsNoLock && !(await this.#lock.acquire(lockOptions))) return undefined;
       // Under the lock, so that no deletion comes between the files and the entries that refer to them.
       const request = this.#config.files ? await saveBeforeRun(this.#config, run, given) : given;
       const acquired = await this.#acquire(run, goOn ? { type: goOn } : request);
@@ -126,19 +124,6 @@ export class SessionJournal implements RunJournal {
     return false;
   }
 
-  /** The lock is held until `close`. False if a recovery finds it taken. */
-  #lock({ signal }: Run): Promise<boolean> {
-    return new Promise((resolve, reject) => {
-      const hold = (): Promise<void> => {
-        resolve(true);
-        return this.#release.promise;
-      };
-      const ifAvailable = this.#options.goOn === "recover";
-      this.#unlocked = this.#config.coordinator.withLock(this.#handle, hold, { signal, ifAvailable });
-      this.#unlocked.then(() => resolve(false), reject);
-    });
-  }
-
   async #acquire(run: Run, request: SessionRequest): Promise<AcquiredRun | undefined> {
     const { runId, key, onAccepted } = this.#options;
     const log = this.#log;
@@ -159,7 +144,7 @@ export class SessionJournal implements RunJournal {
     });
     if (acquired && !isWanted()) {
       // The append landed after the run had been given up. Nothing may start now, and it only needs its end.
-      await this.#storeEnd(run, new Writer(log, acquired.record, noop), undefined);
+      await storeEnd(this.#ending(run, new Writer(log, acquired.record, noop)), undefined);
       return undefined;
     }
     const answered = request.type === "answers" ? waitedBefore.filter((record) => phaseOf(record) !== "waiting") : [];
@@ -179,7 +164,7 @@ export class SessionJournal implements RunJournal {
 
   #startRunning(run: Run, { record, start, storedEarly, rewindTo }: AcquiredRun): void {
     const { coordinator, id } = this.#config;
-    const { task } = this.#handle;
+    const { task } = this.#lock;
     const writer = new Writer(this.#log, record, (failure) => (failure ? failRun(run, failure) : stopRun(run)));
     task.phase = "active";
     this.#rewindTo = rewindTo;
@@ -288,53 +273,20 @@ export class SessionJournal implements RunJournal {
     const { writer } = phase;
     phase.unwatch();
     this.#phase = { name: "ended", writer };
-    this.#givenUp = graceAfterStop(run);
-    if (!writer.record.end) {
-      const stored = await Promise.race([this.#storeEnd(run, writer, result).then(() => true), this.#givenUp]);
-      if (!stored) this.#keepUnsaved(writer);
-    }
-    this.#config.coordinator.notifyWatchers(this.#config.id);
-    const ended = result
-      ? withBackgroundPending(withOwedResults(result, state, run.options), state)
-      : resultOfNoRun(state, run.options);
-    // The store was given up on, so it may never hold the pause or the answer that the loop came to.
-    if (run.signal.aborted && !writer.record.end)
-      return { ...ended, status: "aborted", output: undefined, limit: undefined };
-    return ended;
+    const givenUp = graceAfterStop(run);
+    this.#givenUp = givenUp;
+    return endInLog(this.#ending(run, writer), result, givenUp);
   }
 
-  /** Stores the end, after a result for each call that is still owed one. If the store fails, the run stays open. */
-  async #storeEnd(run: Run, writer: Writer, result: Ended | undefined): Promise<void> {
-    let owed: Message[] = [];
-    try {
-      await writer.commit((state) => {
-        owed = owedResults(state, run.options);
-        return [...messageEntries(owed), endEntry(result, run.failure)];
-      });
-    } catch (error) {
-      if ((error as AgentError).code === "conflict") return;
-      this.#keepUnsaved(writer);
-      await this.#log
-        .commit((state) => (openRunOf(state) === writer.record ? writer.unsavedEntries() : []))
-        .catch(noop);
-      return;
-    }
-    for (const message of owed) emit(run, { type: "message", message });
-  }
-
-  /** Leaves the results that are not stored to the next run in this process, unless that one has begun already. */
-  #keepUnsaved(writer: Writer): void {
-    const { coordinator, id } = this.#config;
-    if (!coordinator.queue.tasks(id).includes(this.#handle.task)) return;
-    coordinator.unsaved.set(id, { run: writer.record.id, entries: writer.unsavedEntries() });
+  #ending(run: Run, writer: Writer): EndingRun {
+    return { coordinator: this.#config.coordinator, task: this.#lock.task, run, writer };
   }
 
   async close(run: Run): Promise<void> {
-    await Promise.race([this.#correctEnd(run).catch(noop), this.#givenUp]);
-    this.#handle.leave();
+    const writer = this.#phase.name === "ended" ? this.#phase.writer : undefined;
+    await Promise.race([writer && correctEnd(run, writer).catch(noop), this.#givenUp]);
     // A write that never settles must not keep the lock. If it lands late, it can only do so where it was meant to.
-    this.#release.resolve();
-    await Promise.race([this.#unlocked, this.#givenUp]).catch((error) => {
+    await Promise.race([this.#lock.release(), this.#givenUp]).catch((error) => {
       if (!run.signal.aborted) run.failure ??= error;
     });
     // A run that began by itself and failed to store anything would only be begun again.
@@ -352,19 +304,4 @@ export class SessionJournal implements RunJournal {
     const due = wouldRepeat ? undefined : this.#options.onWorkDue?.(run, this.#log, this.#answeredCalls);
     if (due && !run.signal.aborted) await withinGrace(run, due);
   }
-
-  /** A run that failed in a clean-up must not stay in the log as a success. */
-  async #correctEnd({ failure }: Run): Promise<void> {
-    const record = this.#phase.name === "ended" ? this.#phase.writer?.record : undefined;
-    if (failure?.code !== "hook" || !record?.end || record.end.status === "failed") return;
-    const entry = { ...endEntry({ usage: record.end.usage }, failure), corrects: record.id };
-    await this.#log.commit(({ last }) => (last === record ? [entry] : []));
-  }
-}
-
-/** Resolves one grace after the run is stopped, counted from now at the earliest. */
-function graceAfterStop(run: Run): Promise<void> {
-  return new Promise((resolve) => {
-    run.cancels.push(onAbort(run.signal, () => run.cancels.push(after(run.options.abortGraceMs, resolve))));
-  });
 }

@@ -58,16 +58,21 @@ export function resumableHistory(state: State, thread: Thread = state): Message[
   return historyOf(state, thread, pendingResult);
 }
 
+interface Closing {
+  /** A call whose deadline has passed stays pending. */
+  readonly keepExpired?: boolean;
+}
+
 /**
  * The conversation if the open run goes no further: a valid history, in which no answered call waits again. Each call
  * gets what the pool gives it on a stop, so the model is told the same whether its run was stopped or died.
  */
-export function closedHistory(state: State, options: Options): Message[] {
+export function closedHistory(state: State, options: Options, { keepExpired }: Closing = {}): Message[] {
   return historyOf(state, state, (open) => {
     const { id, call, pause, stored } = open;
     const stated = answersTo(pause, state.answers);
     // A deadline holds whenever the log is read. Inside a sub-agent it takes a run to say what follows from it.
-    const answers = stated.length > 0 || pause.saved ? stated : expiredAnswers(pause.pending);
+    const answers = stated.length > 0 || pause.saved || keepExpired ? stated : expiredAnswers(pause.pending);
     if (pause.pending.length > 0 && answers.length === 0 && !pause.started) return pendingResult(open);
     return cutOffResult(createJob(id, call, [], { pause, answers, input: stored?.input }), options);
   });
@@ -82,9 +87,9 @@ export function unstored(state: State, messages: readonly Message[]): Message[] 
 }
 
 /** The results that the open run owes, as they are if it goes no further. */
-export function owedResults(state: State, options: Options): Message[] {
+export function owedResults(state: State, options: Options, closing?: Closing): Message[] {
   const lastTurnOnly = { ...state, messages: lastTurnOf(state) };
-  return unstored(state, closedHistory(lastTurnOnly, options));
+  return unstored(state, closedHistory(lastTurnOnly, options, closing));
 }
 
 /** The last message that is no result, and the results after it. */
