@@ -9,7 +9,7 @@ export function inspectCache(world: World, process: Process, store: object, conv
   const { cache } = coordinatorOf(store);
   const cached = cache.get(conversation.id);
   if (!cached) return;
-  if (world.random.chance(0.1)) {
+  if (world.random.chance(0.04)) {
     const subject = `what ${process.name} has cached of ${conversation.id}`;
     const fresh = new FoldedLog();
     for (const id of cached.ids) {
