@@ -16,6 +16,7 @@ import { aFileStore } from "../session/files/storage.ts";
 import { unschedule } from "../session/schedule.ts";
 import { SharedAlarm, SubclassAlarm } from "./alarm.ts";
 import { COMMAND_URL, type Envelope, type ServerCommand, SOCKET_URL } from "./link.ts";
+import { LOG_URL, serveLog } from "./object-logs.ts";
 import { ScheduledRuns } from "./scheduled-runs.ts";
 import { PageSockets } from "./sockets.ts";
 import {
@@ -99,6 +100,7 @@ export class ConversationObject {
     let id: string | undefined;
     try {
       if (request.url === SOCKET_URL) return this.sockets.accept();
+      if (request.url === LOG_URL) return await serveLog(request, this.#store);
       if (request.url !== COMMAND_URL) throw notFound();
       const envelope = (await request.json()) as Envelope;
       id = envelope.id;

@@ -52,7 +52,7 @@ async function summarise(config: SessionConfig, run: Run): Promise<boolean> {
     if (!summarised) throw nothingOld;
     const { compacted, reply } = summarised;
     await log.commit(({ positions }) =>
-      positions.has(compacted.from as string) ? [{ type: "compact", compacted }] : [],
+      positions.has(compacted.from as string) ? [{ type: "compact", compacted, usage: run.usage }] : [],
     );
     return reply;
   }

@@ -140,7 +140,8 @@ export type LogEntry = (
   | ScheduleEntry
   | { readonly type: "unschedule"; readonly name: string }
   | { readonly type: "stop"; readonly run: string }
-  | { readonly type: "compact"; readonly compacted: Compacted }
+  /** `usage` is that of a summary which was made outside any run, and so is in no run's total. */
+  | { readonly type: "compact"; readonly compacted: Compacted; readonly usage?: Usage }
 ) & {
   /** The totals that have changed since the run's last entry: its own under "", and each child's under its `child`. */
   readonly spent?: Readonly<Record<string, Usage>>;

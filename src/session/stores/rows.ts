@@ -1,5 +1,6 @@
-import { AgentError } from "../../core/error.ts";
+import type { AgentError } from "../../core/error.ts";
 import type { Entry } from "../../core/types/store.ts";
+import { damagedLogError } from "./damage.ts";
 
 /** Piece number `part`, out of `parts`, of the JSON text of the entry at position `seq`. */
 export type Row = { readonly seq: number; readonly part: number; readonly parts: number; readonly data: string };
@@ -34,15 +35,15 @@ export function toEntries(id: string, from: number, count: number, rows: readonl
     let text = "";
     for (let part = 0; part < parts; part++) {
       const row = rows[next++];
-      if (row?.seq !== seq || row.part !== part) throw damaged(id, seq, "all or part of it is missing");
+      if (row?.seq !== seq || row.part !== part) throw damaged(id, seq, "all or part of it is missing", entries);
       text += row.data;
     }
     const entry = parse(text);
-    if (!entry) throw damaged(id, seq, "it is not a JSON object");
+    if (!entry) throw damaged(id, seq, "it is not a JSON object", entries);
     entries.push(entry);
   }
   const extra = rows[next];
-  if (extra) throw damaged(id, extra.seq, "it has a row that no append accounts for");
+  if (extra) throw damaged(id, extra.seq, "it has a row that no append accounts for", entries);
   return entries;
 }
 
@@ -60,9 +61,9 @@ function parse(text: string): Entry | undefined {
   }
 }
 
-function damaged(id: string, seq: number, reason: string): AgentError {
-  return new AgentError(
-    "store",
+function damaged(id: string, seq: number, reason: string, before: readonly Entry[]): AgentError {
+  return damagedLogError(
     `Entry ${seq} of session ${JSON.stringify(id)} is damaged: ${reason}. Restore it from a backup, or delete the session.`,
+    before,
   );
 }
