@@ -4,6 +4,7 @@ export type { BackgroundOptions } from "./config.ts";
 export * from "./files/exports.ts";
 export type { RunSummary } from "./runs.ts";
 export type { ScheduledInput } from "./schedule.ts";
+export { type PgBossSchedulerOptions, pgBossScheduler } from "./scheduler/pg-boss.ts";
 export type { Scheduler } from "./scheduler/scheduler.ts";
 export { timerScheduler } from "./scheduler/timers.ts";
 export { type Session, type SessionAnswer, type SessionOptions, type StoredSession, session } from "./session.ts";
