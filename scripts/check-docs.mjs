@@ -1,4 +1,5 @@
 // Type-checks each ts and tsx block of the Markdown files as a module of its own, and checks their relative links.
+// A block that starts with a file's name, such as `// agent.ts`, can be imported by the other blocks of its page.
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -27,7 +28,10 @@ for (const page of pages) {
   const text = readFileSync(join(root, page), "utf8");
   for (const { 1: kind, 2: code, index } of text.matchAll(/^ *```(tsx?)\n(.*?)^ *```/gms)) {
     const line = text.slice(0, index).split("\n").length;
-    blocks.set(join(root, `${page}.${line}.${kind}`), { page, line, code: `${code}\nexport {};` });
+    const folder = join(root, `${page}.blocks`);
+    const name = code.match(/^\/\/ ([\w./-]+\.tsx?)\n/)?.[1];
+    const path = name && !blocks.has(join(folder, name)) ? join(folder, name) : join(folder, `${line}.${kind}`);
+    blocks.set(path, { page, line, code: `${code}\nexport {};` });
   }
   for (const [, path, anchor] of text
     .replace(/```.*?```|`[^`\n]*`/gs, "")
@@ -41,7 +45,9 @@ for (const page of pages) {
 const { config } = ts.readConfigFile(join(root, "tsconfig.json"), ts.sys.readFile);
 const { options } = ts.parseJsonConfigFileContent(config, ts.sys, root);
 const host = ts.createCompilerHost(options);
-const { readFile } = host;
+const { readFile, fileExists, directoryExists } = host;
+host.fileExists = (path) => blocks.has(path) || fileExists(path);
+host.directoryExists = (path) => path.includes(".md.blocks") || directoryExists(path);
 host.readFile = (path) => blocks.get(path)?.code ?? readFile(path);
 const program = ts.createProgram(
   [...blocks.keys()],
