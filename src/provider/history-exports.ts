@@ -14,4 +14,4 @@ export {
 export { base64Of } from "./media-types.ts";
 export { askForJson, keepKeywords, mapSubschemas, resolveRef, type SchemaNode } from "./schema.ts";
 export type { SchemaDialect } from "./tool-schema.ts";
-export { type RoleBlocks, systemPrompt, type TurnFormat, turnWriter, type WrittenTurns } from "./turns.ts";
+export { type RoleBlocks, systemPrompt, type TurnFormat, turnWriter } from "./turns.ts";

@@ -1,10 +1,8 @@
 export { toMessages } from "../core/messages/read.ts";
-export type { StreamFormat } from "./body.ts";
 export { type Draft, type DraftPart, parseArguments } from "./draft.ts";
 export {
   type Embedder,
   type EmbedderOptions,
-  type EmbeddingProtocol,
   type Embeddings,
   embedderOptions,
   httpEmbedder,
@@ -13,6 +11,6 @@ export { type Endpoint, type OutgoingRequest, originOf } from "./endpoint.ts";
 export { providerError } from "./errors.ts";
 export * from "./history-exports.ts";
 export { httpModel, type Protocol, type ReplyReader } from "./http-model.ts";
-export { type Attempt, createModel, type ModelAdapter } from "./model.ts";
+export { type Attempt, createModel } from "./model.ts";
 export { type AdapterOptions, adapterOptions } from "./options.ts";
 export { slipError } from "./slips.ts";

@@ -7,9 +7,8 @@ import type { Workspace, WorkspaceFile } from "./types.ts";
 const MAX_TRIES = 64;
 const MAX_BACKOFF_MS = 50;
 
-/** Gives all files for one read of the store. It is on `read`, so a wrapper that replaces `read` is not bypassed. */
-export const bulkRead: unique symbol = /* @__PURE__ */ Symbol();
-export type BulkReader = { [bulkRead]?: () => Promise<ReadonlyMap<string, WorkspaceFile>> };
+/** `all` gives every file for one read of the store. It is on `read`, so a wrapper that replaces `read` is not bypassed. */
+export type BulkReader = { all?: () => Promise<ReadonlyMap<string, WorkspaceFile>> };
 
 const aWorkspace: Rule = [
   "a workspace, with read, write and list, such as workspace({ store, id })",
@@ -37,7 +36,7 @@ export async function readFile(files: Workspace, path: string): Promise<Workspac
 
 /** A reader for many files in a row. */
 export async function readerOf(files: Workspace): Promise<(path: string) => Awaitable<WorkspaceFile | undefined>> {
-  const all = await (files.read as BulkReader)[bulkRead]?.();
+  const all = await (files.read as BulkReader).all?.();
   return (path) => (all ? all.get(path) : readFile(files, path));
 }
 

@@ -1,6 +1,6 @@
 import { AgentError, type Store } from "../../core/index.ts";
 import { assertValid, checkOptions, type Rule, rules } from "../../extension/index.ts";
-import { type BulkReader, bulkRead } from "./access.ts";
+import type { BulkReader } from "./access.ts";
 import { WorkspaceLog } from "./log.ts";
 import { normalPath, normalPrefix } from "./path.ts";
 import { changeTo, type StoredFile } from "./snapshot.ts";
@@ -52,7 +52,7 @@ export function workspace(options: WorkspaceOptions): StoredWorkspace {
     const path = normalPath(given);
     return (await log.latest()).files.get(path);
   };
-  read[bulkRead] = async () => (await log.latest()).files;
+  read.all = async () => (await log.latest()).files;
 
   return {
     read,
