@@ -3,6 +3,8 @@ export { type BatchEntry, type BatchOptions, type BatchProgress, batch } from ".
 export { fallback } from "./compose/fallback.ts";
 export { handoff } from "./compose/handoff.ts";
 export { logger } from "./compose/logger.ts";
+export type { SpawnerOptions, SpawnInput } from "./compose/spawner/options.ts";
+export { spawner } from "./compose/spawner/spawner.ts";
 export { subagent } from "./compose/subagent.ts";
 export { AgentError, type ErrorCode } from "./error.ts";
 export { textOf } from "./messages/read.ts";

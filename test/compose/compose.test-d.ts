@@ -8,6 +8,7 @@ import {
   handoff,
   logger,
   type Model,
+  spawner,
   subagent,
 } from "isolane";
 import { telemetry } from "isolane/otel";
@@ -27,6 +28,9 @@ const labeller = agent({ model, output: z.object({ label: z.string() }) });
 for (const whole of [
   agent({ model: fallback(model, keyed) }),
   agent({ model, tools: { a: subagent(personal, { description }), b: subagent(plain, { description }) } }),
+  agent({ model, tools: spawner({ agents: { personal, plain: { agent: plain, description } } }) }),
+  agent({ model, tools: { ...spawner({ models: { keyed, model } }) } }),
+  agent({ model, tools: spawner({ tools: { a: subagent(personal, { description }) } }) }),
   agent({ model, tools: { a: handoff(() => personal, { description }) } }),
   agent({
     model,
@@ -45,6 +49,10 @@ subagent(plain, {
 });
 // @ts-expect-error a model is no agent
 subagent(model, { description });
+
+spawner({ needsApproval: ({ tools }) => expectTypeOf(tools).toEqualTypeOf<readonly string[] | undefined>() });
+// @ts-expect-error the model picks a worker's tools from the list
+spawner({ worker: { tools: {} } });
 
 const first: Agent = agent({ model, tools: { second: handoff(() => second, { description }) } });
 const second: Agent = agent({ model, tools: { first: handoff(first, { description }) } });

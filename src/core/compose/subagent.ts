@@ -1,26 +1,7 @@
-import {
-  assertValid,
-  checkOptions,
-  pause,
-  rules,
-  scopeOf,
-  stringFields,
-  toJson,
-  toolFailure,
-} from "../../extension/index.ts";
-import {
-  type Agent,
-  AgentError,
-  type Context,
-  type Message,
-  type RunResult,
-  type Schema,
-  type Tool,
-  type ToolContext,
-  textOf,
-  tool,
-} from "../index.ts";
+import { assertValid, checkOptions, rules, scopeOf, stringFields, toJson, toolFailure } from "../../extension/index.ts";
+import { type Agent, type Context, type Schema, type Tool, type ToolContext, tool } from "../index.ts";
 import { type AgentRef, anAgent, lazily } from "./agent-ref.ts";
+import { delegate } from "./delegate.ts";
 
 export interface SubagentOptions<Input, App>
   extends Omit<Tool<Input, App>, "input" | "execute" | "idempotent" | "resumable" | "selectAgent"> {
@@ -58,26 +39,10 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
   }
 
   async function execute(given: Input, ctx: ToolContext<App>): Promise<unknown> {
-    const scope = scopeOf(ctx);
     if (depthOf(ctx) >= maxDepth) {
       return toolFailure(`[error: sub-agents may go only ${maxDepth} levels deep. Do this task yourself]`);
     }
-    try {
-      return report(await scope.runChild(childAgent(), promptFor(given)), ctx.signal);
-    } catch (error) {
-      if (!(error instanceof AgentError)) throw error;
-      // A store that fails stops the parent and fails the child, which must stay open to be carried on.
-      if (ctx.signal.aborted) return abandoned(error.result?.messages);
-      // A mistake in the program is not for the parent's model to work around. `runTools` has no model, and never rejects.
-      if (error.code === "config" && scope.runOptions.model) scope.fail(error);
-      // A provider's own words are for the model. The server keeps a part that is marked `private` from pages.
-      const reason = { type: "text", text: ` ${error.message}`, private: true } as const;
-      return toolFailure([
-        `[error: the sub-agent failed (${error.code})]`,
-        reason,
-        ...workSoFar(error.result?.messages),
-      ]);
-    }
+    return delegate(ctx, childAgent, promptFor(given));
   }
 
   const task = "The whole task. The sub-agent sees nothing else of this conversation.";
@@ -90,30 +55,4 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
 function depthOf(ctx: Context): number {
   const { parent } = scopeOf(ctx);
   return parent ? depthOf(parent) + 1 : 0;
-}
-
-function report(result: RunResult, signal: AbortSignal): unknown {
-  if (result.status === "completed") {
-    // A child that a tool ended may have said nothing itself.
-    return result.output === undefined ? result.text || textOf(result.messages?.at(-1)) : result.output;
-  }
-  if (result.status === "paused") return pause();
-  if (signal.aborted) return abandoned(result.messages);
-  const reason = result.status === "limit" ? `it reached its ${result.limit} limit` : result.status;
-  return toolFailure([`[error: the sub-agent did not finish: ${reason}]`, ...workSoFar(result.messages)]);
-}
-
-function abandoned(messages: readonly Message[] | undefined): unknown {
-  const note = "[abandoned: the sub-agent was stopped, and its work may have taken effect]";
-  return toolFailure([note, ...workSoFar(messages)], "abandoned");
-}
-
-/** With the calls, since a parent that tries again would repeat their effects. */
-function workSoFar(messages: readonly Message[] = []): string[] {
-  const lines = messages.flatMap((message) => {
-    if (message.role !== "tool") return (message.role === "assistant" && textOf(message)) || [];
-    // The child's history ends with this result, so nothing in it is still waiting.
-    return `(called ${message.name}: ${message.status === "pending" ? "did not go ahead" : message.status})`;
-  });
-  return lines.length > 0 ? [`\nIts work so far:\n${lines.join("\n")}`] : [];
 }

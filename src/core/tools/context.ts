@@ -1,3 +1,4 @@
+import { childrenOf } from "../messages/results.ts";
 import { type RunningCall, runChild } from "../run/child.ts";
 import { emit, type Run } from "../run/run.ts";
 import { Scope } from "../run/scope.ts";
@@ -65,6 +66,11 @@ class ToolScope extends Scope implements CallScope {
     const own = new Set(pending.slice(0, ownPending).map(({ call }) => call.id));
     const answers = answersInside(job, prefix).filter(({ callId }) => own.has(prefix + callId));
     return { state: toolState, answers: answers.map(toAnswer) };
+  }
+
+  get earlierChildren(): CallScope["earlierChildren"] {
+    const { pause } = this.#call().job;
+    return pause ? childrenOf(pause) : [];
   }
 
   runChild<App, Output>(

@@ -54,6 +54,8 @@ export interface ModelCallOptions {
 export interface CallScope extends RunScope {
   /** Set when the tool is called again after its `pause()`. `answers` are those to its own `pending`, under its ids. */
   readonly resumed: { readonly state: Json | undefined; readonly answers: readonly Answer[] } | undefined;
+  /** The conversation of each child that the call had begun before a pause or a crash. Empty on its first start. */
+  readonly earlierChildren: readonly (readonly Message[])[];
   /**
    * Runs an agent inside this call, with the call's signal, `app` and budget. When the tool is called again, after a
    * pause or a crash, its nth child goes on from where the nth had got to, and `input` is not used.
