@@ -1,8 +1,9 @@
-import { agent, type Store, subagent } from "isolane";
+import { agent, subagent } from "isolane";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { expect, test } from "vitest";
-import { approve, caller, calling, does, elsewhere, expectValid, gate, idle, never, noticesIn } from "./support.ts";
+import { doomed } from "./doomed.ts";
+import { approve, caller, calling, does, elsewhere, expectValid, gate, idle, noticesIn } from "./support.ts";
 
 function world() {
   const ran: string[] = [];
@@ -36,26 +37,6 @@ async function finish(chat) {
   for (await chat.idle(); (await chat.pending()).length > 0; await chat.idle()) {
     await chat.resume([approve((await chat.pending())[0])]);
   }
-}
-
-/** A process that dies at one write: from then on its store hangs, and its locks are free. */
-function doomed(store: Store, at: number, lands: boolean, locks: boolean) {
-  const death = gate();
-  let writes = 0;
-  const mortal = elsewhere(store, {
-    read: (id, from) => (writes > at ? never() : store.read(id, from)),
-    async append(id, count, entries) {
-      if (writes > at) return never();
-      if (writes++ < at) return store.append(id, count, entries);
-      if (lands) await store.append(id, count, entries);
-      death.open();
-      return never();
-    },
-    lock: locks
-      ? (id, work, options) => store.lock(id, () => Promise.race([work(), death.opened]), options)
-      : undefined,
-  });
-  return { mortal, died: death.opened, hasDied: () => writes > at };
 }
 
 test.each([true, false])(

@@ -57,7 +57,8 @@ test("the model lists, reads and steers a worker, whose report then enters once"
 });
 
 test("stopping a worker spares its parent, and the notice says what may have happened", async () => {
-  const { chat, use } = await withScout();
+  // The worker has four fifths of the grace, and needs the rest to report.
+  const { chat, use } = await withScout({ abortGraceMs: 1500 });
   expect((await use("stop_worker", { worker: "scout" })).status).toBe("ok");
   await chat.idle();
   expect(await outcomes(chat)).toEqual(["spawn_worker:abandoned"]);
@@ -138,8 +139,8 @@ test("on a server, a worker runs as the caller who began it, and another caller'
   const handle = handler({
     agent: leadWith({ tools: { pay }, background: true }),
     store: memoryStore(),
-    authorize: (request) => ({ user: request.headers.get("user") }),
-    app: (caller) => caller.user,
+    authorize: (request) => ({ caller: request.headers.get("user") }),
+    app: ({ caller }) => caller,
   });
   function open(user: string) {
     const fetch = (url, init) => handle(new Request(url, init));

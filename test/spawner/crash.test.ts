@@ -47,7 +47,12 @@ async function atEveryWrite(locks: boolean, check) {
       await finish(chat);
       return chat.messages();
     }
-    await check({ ...now, point, finishWith, where: `write ${point >> 1}, ${point % 2 ? "after" : "before"} it lands` });
+    await check({
+      ...now,
+      point,
+      finishWith,
+      where: `write ${point >> 1}, ${point % 2 ? "after" : "before"} it lands`,
+    });
   }
 }
 
@@ -57,7 +62,10 @@ test.each([true, false])("killed at every write, no tool runs twice and each wor
     const reports = noticesIn(messages).map(({ notice }) => `${notice.callId}:${notice.status}`);
     expect(ran, where).toEqual([...new Set(ran)]);
     expect(reports.sort(), where).toEqual(["composed:ok", "named:ok"]);
-    expect(messages.filter(({ callId }) => callId === "inline"), where).toMatchObject([{ status: "ok" }]);
+    expect(
+      messages.filter(({ callId }) => callId === "inline"),
+      where,
+    ).toMatchObject([{ status: "ok" }]);
     expect(messages.at(-1).role, where).toBe("assistant");
     if (point % 16 === 0) await expectValid(messages);
   }),

@@ -134,7 +134,9 @@ describe("approvals", () => {
     const lead = leadWith({ tools });
     const paused = await lead.run(spawning(paying));
     expect([paused.pending, ran]).toMatchObject([[{ call: { name: "pay" }, via: ["spawn_worker"] }], []]);
-    await lead.resume(approving(paused.pending, { approved }), { history: JSON.parse(JSON.stringify(paused.messages)) });
+    await lead.resume(approving(paused.pending, { approved }), {
+      history: JSON.parse(JSON.stringify(paused.messages)),
+    });
     expect(ran).toEqual(approved ? ["pay"] : []);
   });
 
@@ -157,7 +159,11 @@ describe("approvals", () => {
     await chat.run(spawning({ ...grant, name: "other", tools: ["search", "pay"] }));
     expect(ran).toEqual(["pay", "pay"]);
 
-    const others = [{ ...grant, model: "strong" }, { ...grant, tools: ["pay"] }, { task: paying.task, agent: "fast" }];
+    const others = [
+      { ...grant, model: "strong" },
+      { ...grant, tools: ["pay"] },
+      { task: paying.task, agent: "fast" },
+    ];
     for (const input of [...others.map((each) => spawning(each)), asking(["pay"])]) {
       expect((await chat.run(input)).status).toBe("paused");
     }
