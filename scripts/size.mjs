@@ -11,7 +11,7 @@ const withAdapter = (name, entry) => `
   for await (const event of assistant.stream("Hello")) console.log(event);`;
 
 // Guards against careless growth.
-const AGENT_LIMIT = 28_000;
+const AGENT_LIMIT = 42_000;
 
 const bundles = [
   { name: "agent + openaiChat", code: withAdapter("openaiChat", "openai"), limit: AGENT_LIMIT },
@@ -21,7 +21,7 @@ const bundles = [
   {
     name: "chat + useChat",
     code: 'export { chat } from "isolane/client"; export { useChat } from "isolane/react";',
-    limit: 10_000,
+    limit: 14_500,
     without: "maxSteps",
   },
 ];

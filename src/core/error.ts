@@ -16,6 +16,11 @@ export type ErrorCode =
   | "store"
   | "recovery"
   | "mcp"
+  | "sign-in"
+  | "sign-in-failed"
+  | "url-policy"
+  | "a2a"
+  | "abandoned"
   | (string & {});
 
 export interface ErrorDetails {

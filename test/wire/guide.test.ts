@@ -73,7 +73,7 @@ describe("the guide's adapter", () => {
 });
 
 describe("a stream of plain text", () => {
-  const model = (stream: provider.StreamFormat, body: string) =>
+  const model = (stream, body: string) =>
     provider.httpModel(
       "m",
       { fetch: serve(body, {}, 3) },
