@@ -1,0 +1,2 @@
+export { type InspectorOptions, inspector } from "./inspector.ts";
+export { showInspector } from "./show.ts";

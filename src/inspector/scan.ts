@@ -1,0 +1,39 @@
+import { messageOf } from "../core/error.ts";
+import { type Logs, readTrace, type Trace, traceOf } from "./trace/read.ts";
+
+/** How many logs are in memory at once. */
+const READS_AT_ONCE = 4;
+
+export interface ScanRange {
+  readonly prefix: string | undefined;
+  readonly after: string | undefined;
+  readonly limit: number;
+}
+
+export interface Scanned {
+  readonly count: number;
+  /** Where to go on from, if there are more. */
+  readonly next: string | undefined;
+}
+
+/** Gives `visit` each listed log in order, until it returns false or `limit` logs have been read. */
+export async function scan(logs: Logs, range: ScanRange, visit: (trace: Trace) => boolean): Promise<Scanned> {
+  const listed = (await logs.list?.({ ...range, limit: range.limit + 1 })) ?? [];
+  const ids = listed.slice(0, range.limit);
+  let count = 0;
+  for (let goesOn = true; goesOn && count < ids.length; ) {
+    const batch = ids.slice(count, count + READS_AT_ONCE);
+    for (const trace of await Promise.all(batch.map((id) => readOrExplain(logs, id)))) {
+      count++;
+      // An index may still have an id whose log has been deleted.
+      goesOn = (trace.entries.length === 0 && !trace.damage) || visit(trace);
+      if (!goesOn) break;
+    }
+  }
+  return { count, next: count < listed.length ? ids[count - 1] : undefined };
+}
+
+/** One log that the store cannot give must not take the whole list with it. */
+function readOrExplain(logs: Logs, id: string): Promise<Trace> {
+  return readTrace(logs, id).catch((error) => traceOf(id, [], { entry: 0, reason: messageOf(error) }));
+}
