@@ -1,5 +1,6 @@
 import { AgentError } from "../core/error.ts";
 import type { Json } from "../core/types/messages.ts";
+import { aFunction, checkOptions } from "../core/util/check.ts";
 import { bodyOf, type Fetch, readSent, type Sent } from "./fake/transport.ts";
 
 export type Exchange = {
@@ -20,6 +21,8 @@ export type Exchange = {
   readonly error?: string;
   /** The caller stopped before the server did, so a replay falls silent at the same place. */
   readonly unfinished?: true;
+  /** The reply began well, but the caller aborted it, or found it cut or broken. */
+  readonly aborted?: true;
 };
 
 export type Recording = readonly Exchange[];
@@ -47,10 +50,8 @@ export function record(inner: Fetch = (input, init) => fetch(input, init)): Reco
       const sent = readSent(input, init);
       const capture: Capture = { sent, text: await sent.text, body: "" };
       captures.push(capture);
-      // Reading a stream uses it up, so its text goes on in its place.
-      const forwarded = init?.body instanceof ReadableStream ? { ...init, body: capture.text } : init;
       try {
-        capture.response = await inner(input, forwarded);
+        capture.response = await inner(input, withBody(init, capture.text));
       } catch (error) {
         noteFailure(capture, error);
         throw error;
@@ -63,6 +64,11 @@ export function record(inner: Fetch = (input, init) => fetch(input, init)): Reco
       return captures.map((capture) => exchangeOf(capture, scrub));
     },
   };
+}
+
+/** Reading a stream uses it up, so its text goes on in its place. */
+function withBody(init: RequestInit | undefined, text: string): RequestInit | undefined {
+  return init?.body instanceof ReadableStream ? { ...init, body: text } : init;
 }
 
 function noteFailure(capture: Capture, error: unknown): void {
@@ -108,6 +114,7 @@ function exchangeOf({ sent, text, response, body, error, finished }: Capture, sc
     }),
     ...(error !== undefined && { error: scrub(error) }),
     ...(!finished && { unfinished: true }),
+    ...(response?.ok && error === undefined && sent.signal?.aborted && { aborted: true }),
   };
 }
 
@@ -174,18 +181,29 @@ function scrubber(keys: readonly string[]): Scrub {
       .replace(/(?<![\w-])([\w-]{2,})\*{3,}([\w-]*)/g, unmask);
 }
 
+interface ReplayOptions {
+  /** Gets each request that the recording has no good reply to, so a recorded failure is tried again. */
+  readonly fallback?: Fetch | undefined;
+}
+
 /**
  * A `fetch` that answers from a recording. A request gets the first unused exchange with the same method, URL and
  * body, so runs may overlap in any order. Headers are not compared. With no match, it gets a 400 that says why.
+ *
+ * @example
+ * // Pays only for the requests that are new. Save `recorder.recording` afterwards.
+ * const recorder = record(replay(saved, { fallback: fetch }));
  */
-export function replay(recording: Recording): Fetch {
+export function replay(recording: Recording, options: ReplayOptions = {}): Fetch {
   if (!Array.isArray(recording) || !recording.every((exchange) => typeof exchange?.request?.url === "string")) {
     throw new AgentError(
       "config",
       "replay needs the `recording` of record(). If it was saved as text, JSON.parse it first.",
     );
   }
-  const unused: Exchange[] = [...recording];
+  checkOptions("the options of replay()", options, { fallback: aFunction });
+  const { fallback } = options;
+  const unused = recording.filter((exchange) => !fallback || succeeded(exchange));
   return async (input, init) => {
     const sent = readSent(input, init);
     const text = await sent.text;
@@ -194,9 +212,14 @@ export function replay(recording: Recording): Fetch {
     const index = unused.findIndex((exchange) => differences(exchange, request).next().done);
     const [exchange] = index < 0 ? [] : unused.splice(index, 1);
     if (exchange) return answerFrom(exchange, sent.signal);
+    if (fallback) return fallback(input, withBody(init, text));
     const message = `No recorded exchange matches this request: ${whyNot(request, unused, recording)}. If the change is meant, record again.`;
     return Response.json({ error: { message, type: "invalid_request_error" } }, { status: 400 });
   };
+}
+
+function succeeded({ response, error, aborted }: Exchange): boolean {
+  return response !== undefined && response.status < 400 && error === undefined && !aborted;
 }
 
 async function answerFrom(
