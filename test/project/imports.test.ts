@@ -86,6 +86,7 @@ test.each([
   ["mcp", forExtensions],
   ["skills", forExtensions],
   ["otel", forExtensions],
+  ["evals", forExtensions],
   ["openai", forAdapters],
   ["anthropic", forAdapters],
   ["gemini", forAdapters],
