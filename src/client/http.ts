@@ -7,16 +7,19 @@ import type { ServedOptions } from "./types.ts";
 /** A server sends heartbeats, so a stream that is silent for this long has died unnoticed. */
 const SILENCE_MS = 60_000;
 
-export function httpTransport(options: () => ServedOptions): Transport {
+type RequestOptions = Pick<ServedOptions, "url" | "id" | "headers" | "fetch">;
+type Ask = (
+  path: string,
+  body?: object,
+  fields?: Record<string, string | undefined>,
+  method?: string,
+) => Promise<Response>;
+
+/** The URL of a conversation or a job, and the way to ask its routes. A refusal rejects. */
+export function routesOf(options: () => RequestOptions): readonly [base: string, request: Ask] {
   const { url, id } = options();
   const base = `${String(url).replace(/\/$/, "")}/${encodeURIComponent(id)}`;
-
-  async function request(
-    path: string,
-    body?: object,
-    fields: Record<string, string | undefined> = {},
-    method = body ? "POST" : "GET",
-  ): Promise<Response> {
+  const request: Ask = async (path, body, fields = {}, method = body ? "POST" : "GET") => {
     // Taken out of its object, since a browser's fetch throws when it is called as a method.
     const { headers: given, fetch: send = fetch } = options();
     const headers = new Headers(typeof given === "function" ? await given() : given);
@@ -27,8 +30,12 @@ export function httpTransport(options: () => ServedOptions): Transport {
     const fits = path.startsWith("/files/") || /json|stream/.test(response.headers.get("content-type") ?? "");
     if (response.ok && fits) return response;
     throw await refusalOf(response, `${base}/`);
-  }
+  };
+  return [base, request];
+}
 
+export function httpTransport(options: () => ServedOptions): Transport {
+  const [base, request] = routesOf(options);
   return {
     async read(window) {
       const query = String(new URLSearchParams(Object.entries(window).filter(([, value]) => value)));
@@ -65,7 +72,7 @@ function unreachable(): never {
 }
 
 /** Uses a reader, as Safari cannot iterate over a stream. */
-function eventsOf({ body }: Response): EventStream {
+export function eventsOf({ body }: Response): EventStream {
   return async (take, signal) => {
     const reader = (body as ReadableStream<Uint8Array>).getReader();
     const decoder = new TextDecoder();

@@ -1,5 +1,7 @@
 export type { CallOf } from "./agent-types.ts";
 export { chat } from "./chat.ts";
+export { jobClient } from "./jobs/client.ts";
+export type { JobClient, JobClientOptions, JobControls, JobSnapshot, LiveStep } from "./jobs/types.ts";
 export type {
   AgentChatOptions,
   Chat,

@@ -1,6 +1,11 @@
 import { configError } from "../core/error.ts";
 import { query, type Storage } from "./storage.ts";
 
+/** While there is work, an alarm is never further off than this. It keeps the object awake, or brings it back. */
+const WATCH_MS = 5000;
+/** An alarm that fails comes again, later each time, up to this. */
+const LONGEST_RETRY_MS = 600_000;
+
 /** The object's one real alarm, which is set for the earliest of all that want to be woken. */
 export class SharedAlarm {
   /** Bound now, since `SubclassAlarm` takes the place of these methods. */
@@ -28,6 +33,15 @@ export class SharedAlarm {
       this.#at = undefined;
       throw error;
     });
+  }
+
+  /** For work that is under way, or about to be written. */
+  watch(): Promise<void> {
+    return this.setBy(Date.now() + WATCH_MS);
+  }
+
+  retryAfter(failures: number): Promise<void> {
+    return this.setBy(Date.now() + Math.min(1000 * 2 ** failures, LONGEST_RETRY_MS));
   }
 
   onFired(): void {

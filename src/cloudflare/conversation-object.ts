@@ -1,21 +1,20 @@
-import { failureOf, toAgentError } from "../core/error.ts";
 import type { FileStore } from "../core/types/files.ts";
 import { noop } from "../core/util/abort.ts";
-import { type Change, ChangeNotifier } from "../server/changes.ts";
+import { type Change, ChangeNotifier, conversationTopic as topic } from "../server/changes.ts";
 import { type Conversation, openConversation, type Runner, resolveOption } from "../server/conversation.ts";
-import { asCallersError, performDirect } from "../server/direct.ts";
+import { performDirect } from "../server/direct.ts";
 import { enqueueRun } from "../server/enqueue.ts";
 import { assertCanTake } from "../server/files.ts";
 import { notFound } from "../server/path.ts";
 import { perform } from "../server/perform.ts";
-import { errorReply, isPublic, json, type Report, reporter } from "../server/replies.ts";
+import { errorReply, isPublic, type Report, reporter } from "../server/replies.ts";
 import { handleWakeUp } from "../session/attend.ts";
 import { coordinatorOf } from "../session/coordinator/coordinator.ts";
 import { hasWork, nextDueTime } from "../session/due.ts";
 import { aFileStore } from "../session/files/storage.ts";
 import { unschedule } from "../session/schedule.ts";
 import { SharedAlarm, SubclassAlarm } from "./alarm.ts";
-import { COMMAND_URL, type Envelope, type ServerCommand, SOCKET_URL } from "./link.ts";
+import { COMMAND_URL, type Envelope, replyWith, type ServerCommand, SOCKET_URL } from "./link.ts";
 import { LOG_URL, serveLog } from "./object-logs.ts";
 import { ScheduledRuns } from "./scheduled-runs.ts";
 import { PageSockets } from "./sockets.ts";
@@ -24,16 +23,11 @@ import {
   dropConversationTables,
   forgetDeleted,
   objectStore,
+  POLL_MS,
   rememberDeleted,
   type Storage,
 } from "./storage.ts";
 
-/** While there is work, an alarm is never further off than this. It keeps the object awake, or brings it back. */
-const WATCH_MS = 5000;
-/** An alarm that fails comes again, later each time, up to this. */
-const LONGEST_RETRY_MS = 600_000;
-/** Every writer shares the object's one store, and tells the others, so polling is only a safety net. */
-const POLL_MS = 5000;
 /** A request holds its conversation's files several times over, and an isolate has 128 MB. */
 const MAX_INLINE_FILE_BYTES = 24 * 2 ** 20;
 
@@ -93,7 +87,8 @@ export class ConversationObject {
       this.#lastWritten = id;
       this.sockets.notify();
     });
-    this.#notifier = onChange && new ChangeNotifier({ coordinator, onChange, onError, envOf: () => env, scheduler });
+    this.#notifier =
+      onChange && new ChangeNotifier({ topic, coordinator, onChange, onError, envOf: () => env, scheduler });
   }
 
   async fetch(request: Request): Promise<Response> {
@@ -121,18 +116,15 @@ export class ConversationObject {
       });
     }
     this.#failedAlarms = failed ? this.#failedAlarms + 1 : 0;
-    if (failed) await this.#alarm.setBy(Date.now() + Math.min(1000 * 2 ** this.#failedAlarms, LONGEST_RETRY_MS));
-    if (this.#keptAlive > 0) await this.#watch();
+    if (failed) await this.#alarm.retryAfter(this.#failedAlarms);
+    if (this.#keptAlive > 0) await this.#alarm.watch();
   }
 
   #handleCommand(conversation: Conversation, command: Envelope["order"]): Promise<Response> {
     if (command.type !== "schedule" && command.type !== "unschedule" && command.type !== "direct") {
       return perform(conversation, command);
     }
-    return this.#handleServerCommand(conversation, command).then(
-      (value) => json(value ?? null),
-      (error) => json({ error: failureOf(toAgentError(asCallersError(error), "store", "The Durable Object")) }, 500),
-    );
+    return replyWith(this.#handleServerCommand(conversation, command));
   }
 
   async #handleServerCommand(conversation: Conversation, command: ServerCommand): Promise<unknown> {
@@ -177,7 +169,7 @@ export class ConversationObject {
 
   /** The alarm is written before the entry, and an object's writes land in order. */
   #append(append: () => Promise<boolean>): Promise<boolean> {
-    const appended = this.#watch().then(append);
+    const appended = this.#alarm.watch().then(append);
     this.#keepAlive(appended);
     return appended;
   }
@@ -193,10 +185,6 @@ export class ConversationObject {
     if (this.#begun !== begun || hasWork(conversation, state)) return;
     this.#lastWritten = undefined;
     await this.#alarm.moveTo(Math.max(Math.min(...times.map((at) => at ?? Infinity)), Date.now() + 1));
-  }
-
-  #watch(): Promise<void> {
-    return this.#alarm.setBy(Date.now() + WATCH_MS);
   }
 
   /** Does what is due in the log, and what an instance that died has left undone. */
@@ -243,7 +231,7 @@ export class ConversationObject {
 
   async #deleteLog(id: string): Promise<void> {
     if (!this.#notifier && !this.#subclassAlarm) return this.#deleteAll();
-    if (this.#notifier) await this.#watch();
+    if (this.#notifier) await this.#alarm.watch();
     this.#storage.transactionSync(() => {
       dropConversationTables(this.#storage);
       if (this.#notifier) rememberDeleted(this.#storage, id);

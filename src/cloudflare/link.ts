@@ -1,8 +1,9 @@
-import { AgentError } from "../core/error.ts";
+import { AgentError, failureOf, toAgentError } from "../core/error.ts";
 import type { Failure } from "../core/types/events.ts";
 import { assertValid, isFunction } from "../core/util/check.ts";
 import type { Command, Send } from "../server/command.ts";
-import type { DirectCall } from "../server/direct.ts";
+import { asCallersError, type DirectCall } from "../server/direct.ts";
+import { json } from "../server/replies.ts";
 
 /** The part of a Durable Object binding that isolane uses. */
 export interface Namespace {
@@ -35,7 +36,7 @@ export function checkNamespace(namespace: unknown, subject: string): void {
 }
 
 /** A new request, with nothing of the page's own in it. */
-function fetchObject(namespace: Namespace, id: string, url: string, init: RequestInit): Promise<Response> {
+export function fetchObject(namespace: Namespace, id: string, url: string, init: RequestInit): Promise<Response> {
   return namespace.get(namespace.idFromName(id) as never).fetch(url, init as never) as Promise<Response>;
 }
 
@@ -50,7 +51,18 @@ export function openSocket(namespace: Namespace, id: string): Promise<Response> 
 
 /** Gives the command's value, or throws the object's own error. */
 export async function callObject(namespace: Namespace, id: string, command: ServerCommand): Promise<unknown> {
-  const response = await sendCommand(namespace, id, command);
+  return valueIn(await sendCommand(namespace, id, command));
+}
+
+/** An object's reply to the server's own code, which gets errors in their own words. `valueIn` reads it. */
+export function replyWith(work: Promise<unknown>): Promise<Response> {
+  return work.then(
+    (value) => json(value ?? null),
+    (error) => json({ error: failureOf(toAgentError(asCallersError(error), "store", "The Durable Object")) }, 500),
+  );
+}
+
+export async function valueIn(response: Response): Promise<unknown> {
   const reply = await response.json();
   if (response.ok) return reply ?? undefined;
   const { error } = reply as { error: Failure };

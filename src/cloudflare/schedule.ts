@@ -1,9 +1,10 @@
 import { configError, messageOf } from "../core/error.ts";
 import type { FilePart, Json, TextPart } from "../core/types/messages.ts";
-import { aBoolean, anything, aString, assertValid, checkOptions, type Rules } from "../core/util/check.ts";
+import { aString, assertValid, checkOptions } from "../core/util/check.ts";
 import { newId } from "../core/util/id.ts";
 import type { UserInput } from "../server/command.ts";
 import { readUserInput } from "../server/input.ts";
+import { scheduleRules } from "../session/schedule.ts";
 import { checkId } from "../session/stores/arguments.ts";
 import { callObject, checkNamespace, type Namespace, type ServerCommand } from "./link.ts";
 
@@ -20,17 +21,6 @@ export interface ScheduleOptions {
   readonly notice?: boolean;
 }
 
-const rules: Rules = {
-  input: anything,
-  at: [
-    "a Date, or milliseconds since 1970",
-    (value) => (value instanceof Date || typeof value === "number") && !Number.isNaN(new Date(value).getTime()),
-  ],
-  caller: anything,
-  name: aString,
-  notice: aBoolean,
-};
-
 async function ask(subject: string, namespace: Namespace, id: string, command: ServerCommand): Promise<unknown> {
   checkNamespace(namespace, `The first argument of ${subject}`);
   checkId(id);
@@ -39,7 +29,7 @@ async function ask(subject: string, namespace: Namespace, id: string, command: S
 
 /** Has a conversation's object start a run later, once. Resolves to its name when it is stored. */
 export async function scheduleRun(namespace: Namespace, id: string, options: ScheduleOptions): Promise<string> {
-  checkOptions("the options of scheduleRun()", options, rules, ["at"]);
+  checkOptions("the options of scheduleRun()", options, scheduleRules, ["at"]);
   const { at, caller, notice, name = newId() } = options;
   let input: UserInput;
   try {

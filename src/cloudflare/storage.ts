@@ -14,6 +14,9 @@ export interface Storage extends DurableObjectStorageLike {
   deleteAll(): Promise<void>;
 }
 
+/** Every writer shares the object's one store, and tells the others, so polling is only a safety net. */
+export const POLL_MS = 5000;
+
 const LOG = "isolane_log";
 /** All that belongs to the conversation. */
 const TABLES = [LOG, `${LOG}_heads`, "isolane_agenda", "isolane_agenda_parts", "isolane_files"];
@@ -26,6 +29,10 @@ export function query({ sql }: Storage, statement: string, ...params: (string | 
     if (messageOf(error).includes("no such table")) return undefined;
     throw error;
   }
+}
+
+export function hasLog(storage: Storage): boolean {
+  return query(storage, `SELECT 1 FROM ${LOG} LIMIT 0`) !== undefined;
 }
 
 export function dropConversationTables({ sql }: Storage): void {
@@ -58,12 +65,11 @@ export interface StoreHooks {
  */
 export function objectStore(storage: Storage, hooks: StoreHooks): Store & Required<Pick<Store, "list">> {
   const store = sqlStore(durableObjectSql(storage), { table: LOG });
-  const hasLog = (): boolean => query(storage, `SELECT 1 FROM ${LOG} LIMIT 0`) !== undefined;
   return {
     ...store,
     append: (...args) => hooks.aroundAppend(() => store.append(...args)),
-    read: async (id, from) => (hasLog() ? store.read(id, from) : []),
-    list: async (page) => (hasLog() ? store.list(page) : []),
+    read: async (id, from) => (hasLog(storage) ? store.read(id, from) : []),
+    list: async (page) => (hasLog(storage) ? store.list(page) : []),
     delete: hooks.delete,
     lock: localLock(),
     ...{ [oneContext]: true },

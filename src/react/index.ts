@@ -1,1 +1,2 @@
 export { useChat } from "./use-chat.ts";
+export { useJob } from "./use-job.ts";

@@ -45,12 +45,12 @@ export function actionsOf(command: Command): readonly [Action, ...Action[]] {
 }
 
 /** The caller in what `authorize` returned. Throws if that is a refusal. */
-export function callerIn(returned: unknown, action: Action): Json | undefined {
+export function callerIn(returned: unknown, action: Action, refusal = refusals[action]): Json | undefined {
   if (returned === true) return undefined;
   if (returned instanceof Response && returned.status >= 300) throw new CustomRefusal(returned);
   // Whoever returns any other Response, or an Error, means to refuse too, though both are objects.
   if (!isObject(returned) || returned instanceof Response || returned instanceof Error) {
-    throw new Refusal(403, "forbidden", refusals[action]);
+    throw new Refusal(403, "forbidden", refusal);
   }
   return returned.caller === undefined ? undefined : toJson(returned.caller as Json);
 }

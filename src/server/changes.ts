@@ -3,7 +3,7 @@ import type { Pending } from "../core/types/messages.ts";
 import { after, noop } from "../core/util/abort.ts";
 import type { Coordinator } from "../session/coordinator/coordinator.ts";
 import { waiting } from "../session/log/history.ts";
-import type { Log } from "../session/log/log.ts";
+import type { Log, LogKind } from "../session/log/log.ts";
 import { nextCheck } from "../session/scheduler/scheduler.ts";
 import { type OnError, reporter } from "./replies.ts";
 
@@ -16,7 +16,28 @@ export interface Change {
   readonly deleted: boolean;
 }
 
-export type OnChange<Env = unknown> = (change: Change, context: { readonly env: Env }) => unknown;
+export type OnChange<Env = unknown, Told = Change> = (change: Told, context: { readonly env: Env }) => unknown;
+
+/** The logs that a hook hears of, and what it is told. */
+export interface Topic<Told> {
+  readonly kind: LogKind;
+  /** Conversations and the jobs of several workflows may share a store. */
+  includes(log: Log): boolean;
+  /** `version` differs between any two states that the hook must both hear of, such as the ends of two runs. */
+  describe(log: Log, coordinator: Coordinator): { readonly change: Told; readonly version: string };
+}
+
+export const conversationTopic: Topic<Change> = {
+  kind: "conversation",
+  includes: ({ state }) => state.jobEntries.length === 0,
+  describe(log, coordinator) {
+    const { id, state, id0, length } = log;
+    const running = coordinator.isRunning(log);
+    const pending = waiting(state);
+    const version = JSON.stringify([id0, state.last?.id, running, pending.map(({ type, call }) => [type, call.id])]);
+    return { change: { id, running, pending, deleted: length === 0 }, version };
+  },
+};
 
 /** A call that takes longer counts as failed. */
 const TIMEOUT_MS = 10_000;
@@ -28,21 +49,22 @@ const MAX_FAILURES = 10;
 const PRESUMED_DEAD_MS = 2 * TIMEOUT_MS;
 
 /** Makes delivery outlast the process. Its owner sees to a wake-up before each write, and calls `onWakeUp` at each one. */
-export interface ChangeScheduler {
+export interface ChangeScheduler<Told> {
   wake(id: string, at: number): Promise<void>;
   /** The hook has had the current state, so no wake-up is needed for it. */
-  delivered?(change: Change): void;
+  delivered?(change: Told): void;
 }
 
-export interface NotifierOptions {
+export interface NotifierOptions<Told> {
+  readonly topic: Topic<Told>;
   readonly coordinator: Coordinator;
-  readonly onChange: OnChange;
+  readonly onChange: OnChange<unknown, Told>;
   readonly onError: OnError | undefined;
   readonly envOf: (id: string) => unknown;
-  readonly scheduler?: ChangeScheduler;
+  readonly scheduler?: ChangeScheduler<Told>;
 }
 
-/** A conversation whose current state the hook has yet to get. Other requests read it, so it holds no promise. */
+/** A log whose current state the hook has yet to get. Other requests read it, so it holds no promise. */
 interface Delivery {
   phase: "calling" | "awaiting-retry";
   readonly env: unknown;
@@ -54,16 +76,17 @@ interface Delivery {
 }
 
 /** Calls `onChange` for what this process writes to one store: one call at a time for an id, with the current state. */
-export class ChangeNotifier {
-  readonly #options: NotifierOptions;
+export class ChangeNotifier<Told extends { readonly id: string } = Change> {
+  readonly #options: NotifierOptions<Told>;
   readonly #deliveries = new Map<string, Delivery>();
   /** By a log's cached state, so that an entry lasts no longer than that does. */
   readonly #lastVersions = new WeakMap<object, string>();
 
-  constructor(options: NotifierOptions) {
+  constructor(options: NotifierOptions<Told>) {
     this.#options = options;
     options.coordinator.onAppend((id, log) => {
-      const { version } = this.#describe(log);
+      if (!options.topic.includes(log)) return;
+      const { version } = options.topic.describe(log, options.coordinator);
       if (this.#lastVersions.get(log.state) === version) return;
       this.#lastVersions.set(log.state, version);
       this.#changed(id);
@@ -102,21 +125,17 @@ export class ChangeNotifier {
     return this.#deliver(id, delivery).catch((error) => this.#retryLater(id, delivery, error));
   }
 
-  /** `version` differs between any two states that the hook must both hear of, such as the ends of two runs. */
-  #describe(log: Log): { readonly change: Change; readonly version: string } {
-    const { id, state, id0, length } = log;
-    const running = this.#options.coordinator.isRunning(log);
-    const pending = waiting(state);
-    const version = JSON.stringify([id0, state.last?.id, running, pending.map(({ type, call }) => [type, call.id])]);
-    return { change: { id, running, pending, deleted: length === 0 }, version };
+  async #readCurrent(id: string): Promise<{ readonly change: Told; readonly version: string }> {
+    const { topic, coordinator } = this.#options;
+    return topic.describe(await coordinator.readLog(id, topic.kind), coordinator);
   }
 
   /** Reads again after each call, since another server's call for a later state may have finished before this one. */
   async #deliver(id: string, delivery: Delivery): Promise<void> {
-    const { coordinator, scheduler } = this.#options;
+    const { scheduler } = this.#options;
     for (let delivered: string | undefined; ; ) {
       delivery.stale = false;
-      const { change, version } = this.#describe(await coordinator.readLog(id));
+      const { change, version } = await this.#readCurrent(id);
       if (this.#deliveries.get(id) !== delivery) return;
       if (version !== delivered) {
         delivery.at = Date.now();
@@ -129,7 +148,7 @@ export class ChangeNotifier {
     }
   }
 
-  #call(change: Change, version: string, env: unknown): Promise<void> {
+  #call(change: Told, version: string, env: unknown): Promise<void> {
     return new Promise((resolve, reject) => {
       const calling = (async () => void (await this.#options.onChange(change, { env })))();
       const cancel = after(TIMEOUT_MS, () => {
@@ -145,7 +164,7 @@ export class ChangeNotifier {
 
   /** A call that was given up on may have written an old state over a newer one. */
   async #afterLateCall(id: string, version: string): Promise<void> {
-    const current = this.#describe(await this.#options.coordinator.readLog(id));
+    const current = await this.#readCurrent(id);
     if (current.version !== version) this.#changed(id);
   }
 

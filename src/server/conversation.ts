@@ -104,7 +104,7 @@ export function resolveOption<Value extends object, Args extends unknown[]>(
   return made;
 }
 
-/** What the platform gives a conversation. */
+/** What the platform gives a conversation or a job. */
 export interface Platform {
   readonly store: Store;
   readonly files: FileStore | undefined;

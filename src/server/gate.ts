@@ -41,11 +41,15 @@ export const gateRules: Rules = {
   onError: aFunction,
 };
 
-const MAX_BODY_BYTES = 8 * 1024 * 1024;
+export const MAX_BODY_BYTES = 8 * 1024 * 1024;
 
 function routeFor(protocols: readonly Protocol[], rest: string, method: string): Protocol["routes"][string][string] {
   const path = rest.replace(/^(\/[^/]+)\/[^/]+/, "$1/*");
-  const methods = routes[path] ?? protocols.find((protocol) => protocol.routes[path])?.routes[path];
+  return byMethod(routes[path] ?? protocols.find((protocol) => protocol.routes[path])?.routes[path], method);
+}
+
+/** Picks a path's route, or refuses the request. */
+export function byMethod<Route>(methods: Readonly<Record<string, Route>> | undefined, method: string): Route {
   if (!methods) throw notFound();
   const route = Object.hasOwn(methods, method) ? methods[method] : undefined;
   if (route) return route;
@@ -81,11 +85,23 @@ function openExchange<Env>(
 }
 
 /** Routes, checks and authorizes a request, and hands it to `backend`. It never rejects. */
-export async function gate<Env>(
+export function gate<Env>(
   options: GateOptions<Env, unknown>,
   request: Request,
   env: Env,
   backend: Backend,
+): Promise<Response> {
+  return respond(options, request, (path) => {
+    const route = routeFor(options.protocols ?? [], path.rest, request.method);
+    return route(openExchange(options, request, env, path, backend));
+  });
+}
+
+/** What all routes share: CORS, the id in the path, and the reply to an error. It never rejects. */
+export async function respond(
+  options: Pick<GateOptions<never, unknown>, "basePath" | "cors" | "onError">,
+  request: Request,
+  route: (path: Path) => Promise<Response>,
 ): Promise<Response> {
   let id: string | undefined;
   let cors: Record<string, string> | undefined;
@@ -95,8 +111,7 @@ export async function gate<Env>(
     if (cors && request.method === "OPTIONS") return new Response(null, { status: 204, headers: cors });
     const path = readPath(request.url, options.basePath ?? "");
     id = path.id;
-    const route = routeFor(options.protocols ?? [], path.rest, request.method);
-    response = await route(openExchange(options, request, env, path, backend));
+    response = await route(path);
   } catch (error) {
     response = errorReply(error, reporter(options.onError, id));
   }

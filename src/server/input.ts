@@ -58,7 +58,7 @@ function readPart(part: unknown): TextPart | FilePart {
 }
 
 /** Keeps the fields that a page may set. Their form is checked as that of any answer. */
-function readAnswers(given: unknown, editInputs: boolean): SessionAnswer[] {
+export function readAnswers(given: unknown, editInputs: boolean): SessionAnswer[] {
   if (!isList(given) || given.length === 0) throw badRequest('"answers" must be an array of at least one answer.');
   if (given.length > MAX_ITEMS) throw tooLarge(`A request may have at most ${MAX_ITEMS} answers.`);
   const answers = given.map((answer) => {

@@ -11,14 +11,14 @@ export interface Path {
   readonly rest: string;
 }
 
-/** Splits a path into the conversation's id and what follows it. */
+/** Splits a path into the id of a conversation or a job, and what follows it. */
 export function readPath(url: string, basePath: string): Path {
   const base = `/${basePath}/`.replace(/\/+/g, "/");
   const { pathname } = new URL(url);
   const [segment, ...rest] = pathname.startsWith(base) ? pathname.slice(base.length).split("/") : [];
   if (!segment) throw new Refusal(404, "not-found", `There is no such route. Each begins with ${base}:id/.`);
-  const id = decodeSegment("The conversation's id", segment);
-  if (id.length > maxIdLength) throw badRequest(`A conversation's id has at most ${maxIdLength} characters.`);
+  const id = decodeSegment("The id", segment);
+  if (id.length > maxIdLength) throw badRequest(`An id has at most ${maxIdLength} characters.`);
   return { id, rest: rest.map((each) => `/${each}`).join("") };
 }
 

@@ -1,5 +1,5 @@
+import type { Event } from "../core/types/events.ts";
 import { after, noop } from "../core/util/abort.ts";
-import type { SentEvent } from "../session/follow.ts";
 import type { Report } from "./replies.ts";
 import { pageEvent } from "./view.ts";
 
@@ -11,7 +11,12 @@ const STALL_MS = 60_000;
 /** Bounds what is encoded ahead of a reader. */
 const CHUNK_CHARS = 64 * 1024;
 
-export interface StreamOptions {
+/** Events, each with the id from which a follower can go on. */
+type Batches<Sent> = AsyncIterable<readonly { readonly id: string; readonly event: Sent }[]>;
+
+export interface StreamOptions<Sent = Event> {
+  /** What a page may see of an event, if anything. Default: the view of a run's events. */
+  readonly view?: (event: Sent) => unknown;
   readonly heartbeatMs?: number;
   readonly report: Report;
   readonly onHeartbeat?: () => void;
@@ -25,11 +30,11 @@ export const streamHeaders = {
 };
 
 /** Every event that leaves a server passes through here, and so through the page's view. */
-async function* chunksOf(batches: AsyncIterable<readonly SentEvent[]>): AsyncGenerator<string, void> {
+async function* chunksOf<Sent>(batches: Batches<Sent>, view: (event: Sent) => unknown): AsyncGenerator<string, void> {
   for await (const batch of batches) {
     let chunk = "";
     for (const { id, event } of batch) {
-      const shown = pageEvent(event);
+      const shown = view(event);
       if (shown) chunk += `id: ${id}\ndata: ${JSON.stringify(shown)}\n\n`;
       if (chunk.length < CHUNK_CHARS) continue;
       yield chunk;
@@ -40,12 +45,17 @@ async function* chunksOf(batches: AsyncIterable<readonly SentEvent[]>): AsyncGen
 }
 
 /** Takes from `source` only when the reader asks. Its signal fires when the reader has gone. */
-export function eventStream(
-  source: (signal: AbortSignal) => AsyncIterable<readonly SentEvent[]>,
-  { heartbeatMs = HEARTBEAT_MS, report, onHeartbeat }: StreamOptions,
+export function eventStream<Sent = Event>(
+  source: (signal: AbortSignal) => Batches<Sent>,
+  {
+    view = pageEvent as (event: unknown) => unknown,
+    heartbeatMs = HEARTBEAT_MS,
+    report,
+    onHeartbeat,
+  }: StreamOptions<Sent>,
 ): Response {
   const gone = new AbortController();
-  const chunks = chunksOf(source(gone.signal));
+  const chunks = chunksOf(source(gone.signal), view);
   const encoder = new TextEncoder();
   let started = false;
   let asked = false;

@@ -17,9 +17,9 @@ const sentences: Readonly<Record<string, string>> = {
 };
 
 /** An error's own words may hold anything, so a page gets a fixed sentence unless the error was made public. */
-export function pageFailure({ code, message, public: isPublic }: Failure): Failure {
+export function pageFailure({ code, message, public: isPublic }: Failure, byCode = sentences): Failure {
   if (isPublic === true) return { code, message };
-  const known = Object.hasOwn(sentences, code) ? sentences[code] : undefined;
+  const known = Object.hasOwn(byCode, code) ? byCode[code] : undefined;
   return { code, message: known ?? "Something went wrong on the server." };
 }
 

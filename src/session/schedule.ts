@@ -22,7 +22,7 @@ export interface ScheduledInput {
   readonly caller?: Json;
 }
 
-const scheduleRules: Rules = {
+export const scheduleRules: Rules = {
   input: anything,
   at: [
     "a Date, or milliseconds since 1970",
