@@ -72,10 +72,10 @@ describe("a job", () => {
     const { doc, store } = setUp((flow) => flow.wait("go"));
     const { bot } = scripted(["hi"]);
     await doc.run(null);
-    await session(bot, { store, id: "chat" }).send("hello");
+    await session(bot, { store, id: "chat" }).run("hello");
     const before = [await store.read("job"), await store.read("chat")];
     const wrong = job(workflow({ run: () => 1 }), { store, id: "chat" });
-    const tries = [wrong.run(1), wrong.send("go", 1), wrong.cancel(), session(bot, { store, id: "job" }).send("hello")];
+    const tries = [wrong.run(1), wrong.send("go", 1), wrong.cancel(), session(bot, { store, id: "job" }).run("hello")];
     for (const error of await Promise.all(tries.map(rejection))) expect(error.code).toBe("config");
     expect([await store.read("job"), await store.read("chat")]).toEqual(before);
   });

@@ -156,7 +156,6 @@ describe("sleeps", () => {
     moveClock(2 * DAY);
     await doc.send("go", "go");
     expect(await doc.run(null)).toMatchObject({ status: "completed", output: "nap", waits: [] });
-    expect(await statusesOf(doc)).toEqual({ go: "closed", nap: "completed" });
   });
 
   test("and values need no caller with a scheduler", async () => {

@@ -1,7 +1,7 @@
 import { type AgentError, configError, messageOf } from "../../core/error.ts";
 import { agentRules } from "../../core/run/options.ts";
 import { aSchema } from "../../core/tools/schema.ts";
-import type { Agent } from "../../core/types/agent.ts";
+import type { Agent, Middleware } from "../../core/types/agent.ts";
 import { noop } from "../../core/util/abort.ts";
 import {
   aBoolean,
@@ -39,16 +39,18 @@ const someItems: Rule = [
 ];
 const aDuration: Rule = ["a number of milliseconds", Number.isFinite];
 
-/** What all the flows of one pass share. */
+/** What the flows of one workflow share in one pass. */
 interface Pass {
   readonly replay: Replay;
   readonly id: string;
   readonly app: unknown;
+  /** Of the workflow that the flow belongs to and of those around it, for each agent step. */
+  readonly middleware: readonly Middleware[];
 }
 
 /** Calls the workflow's function. How that ends becomes the replay's conclusion. */
 export function startWorkflow(replay: Replay, { workflow, id }: JobConfig, begin: BeginEntry, app: unknown): void {
-  runWorkflow({ replay, id, app }, workflow, "", restore(workflow.input, begin.input, begin)).then(
+  runWorkflow({ replay, id, app, middleware: [] }, workflow, "", restore(workflow.input, begin.input, begin)).then(
     (returned) => replay.conclude({ returned }),
     (thrown) => replay.conclude({ thrown }),
   );
@@ -59,8 +61,10 @@ async function runWorkflow(pass: Pass, workflow: AnyWorkflow, path: string, inpu
   if (checked.problem !== undefined) {
     throw configError(`The input of ${path ? JSON.stringify(path) : "the job"} is not valid: ${checked.problem}`);
   }
+  const middleware = [...new Set([...pass.middleware, ...(workflow.middleware ?? [])])] as Middleware[];
+  const flow = createFlow({ ...pass, middleware }, path && `${path}/`);
   try {
-    return await workflow.run(checked.value as never, createFlow(pass, path && `${path}/`) as Flow<never>);
+    return await workflow.run(checked.value as never, flow as Flow<never>);
   } finally {
     pass.replay.noteActivity();
   }
@@ -103,7 +107,9 @@ function createFlow(pass: Pass, prefix: string): Flow {
         checkOptions("the options", options, { ...agentRules, app: anything });
         // A loop may add to its list of messages while the step's start is being stored.
         const given = Array.isArray(input) ? [...input] : input;
-        return replay.ask({ type: "agent", name: path, agent, input: given, options } as Request);
+        const middleware = [...pass.middleware, ...(options.middleware ?? [])];
+        const request = { type: "agent", name: path, agent, input: given, options: { ...options, middleware } };
+        return replay.ask(request as Request);
       }),
     wait: (name, options = {}) =>
       call("wait", name, (path) => {

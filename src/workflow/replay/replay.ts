@@ -139,7 +139,7 @@ export class Replay {
   ask(request: Request): Promise<unknown> {
     const { name, type } = request;
     const stored = jobOf(this.#state).steps.get(name);
-    if (stored && stored.type !== type) {
+    if (stored && stored.type !== type && !this.#names.has(name)) {
       const change = `is stored as that of a flow.${stored.type}, and is now that of a flow.${type}`;
       this.fail(configError(`The name ${JSON.stringify(name)} ${change}. Give the new one another name.`));
     }

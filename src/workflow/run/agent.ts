@@ -49,16 +49,15 @@ export async function runAgent(run: RunContext, request: AgentRequest): Promise<
 }
 
 async function callAgent(run: RunContext, request: AgentRequest, step: StepRecord): Promise<RunResult> {
-  const { root, writer, config } = run;
+  const { root, writer } = run;
   const { name, agent, input, options } = request;
   const thread = writer.state.children.get(step.key);
   const history = thread ? resumableHistory(writer.state, thread) : [];
   const journal = resumable(run, new ThreadJournal(writer, step.key, history));
   const spent = writer.state.spent.get(step.key);
   const parent = new ParentLink({ run: root, ctx: contextOf(run, step), journal, spent, path: `${name}/` });
-  const middleware = [...(config.workflow.middleware ?? []), ...(options.middleware ?? [])];
   const onEvent = (event: Event): void => run.emit({ type: "agent", name, event: withoutState(event) });
-  const given = { app: root.ctx.app, ...options, middleware, signal: root.signal, onEvent, parent } as RunOptions;
+  const given = { app: root.ctx.app, ...options, signal: root.signal, onEvent, parent } as RunOptions;
   const result = await (history.length > 0
     ? agent.resume(answersFor(step, history), { ...given, history })
     : agent.run(input, given));

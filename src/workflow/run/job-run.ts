@@ -37,6 +37,8 @@ export class JobRun implements RunContext {
   readonly #unsaved: StoredEntry[] = [];
   /** How many steps and agents are at work, or being written. */
   #active = 0;
+  /** Set while a pause is being stored: what the function asks for meanwhile, which begins only if the pause fails. */
+  #heldBack: Request[] | undefined;
   #wake: () => void = noop;
 
   constructor(config: JobConfig, log: Log, claim: RunRecord, { app, signal, onEvent, budget }: JobRunOptions) {
@@ -131,7 +133,8 @@ export class JobRun implements RunContext {
   }
 
   #perform(request: Request): void {
-    if (request.type === "step") this.#track(runStep(this, request));
+    if (this.#heldBack) this.#heldBack.push(request);
+    else if (request.type === "step") this.#track(runStep(this, request));
     else if (request.type !== "agent") this.#track(this.#waits.open(request));
     else if (this.job.steps.get(request.name)?.phase === "waiting") this.#waits.park(request);
     else this.#startAgent(request);
@@ -205,12 +208,15 @@ export class JobRun implements RunContext {
     if (!isAtRest()) return;
     const next = this.#waits.nextTime;
     if (next < Infinity) await this.config.wake?.(next);
+    const heldBack: Request[] = [];
+    this.#heldBack = heldBack;
     await this.writer.commit(() => {
-      if (!isAtRest()) return [];
-      replay.close();
+      if (!isAtRest() || heldBack.length > 0) return [];
       const left = [...this.job.open].filter(({ name }) => !this.#waits.has(name));
       return [...left.map(({ name }) => inJob({ type: "close", step: name })), this.#end("paused")];
     });
+    this.#heldBack = undefined;
+    if (!this.writer.record.end) for (const request of heldBack) this.#perform(request);
   }
 
   /** Work that returns within the grace is stored. What does not stays open, as after a crash. */
