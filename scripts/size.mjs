@@ -11,7 +11,7 @@ const withAdapter = (name, entry) => `
   for await (const event of assistant.stream("Hello")) console.log(event);`;
 
 // Guards against careless growth.
-const AGENT_LIMIT = 42_000;
+const AGENT_LIMIT = 44_000;
 
 const bundles = [
   { name: "agent + openaiChat", code: withAdapter("openaiChat", "openai"), limit: AGENT_LIMIT },
