@@ -16,8 +16,8 @@ export function sample(name: string): any[] {
 /** The shop's day, from 09:00 on 2 March 2026, on a clock that only its models and tools move. */
 export async function shopStore() {
   const store = memoryStore();
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.UTC(2026, 2, 2, 9) });
-  await fillShop(store, (ms) => void vi.setSystemTime(Date.now() + ms)).finally(() => vi.useRealTimers());
+  vi.useFakeTimers({ toFake: ["Date", "performance"], now: Date.UTC(2026, 2, 2, 9) });
+  await fillShop(store, (ms) => void vi.advanceTimersByTime(ms)).finally(() => vi.useRealTimers());
   return store;
 }
 

@@ -12,9 +12,14 @@ const price = { input: 2, output: 10 };
 const input = z.looseObject({});
 const call = (name: string, given: Record<string, string | number>) => ({ id: name, name, input: given });
 
+const taking = (pass: Pass, ms: number, result: () => unknown) => () => {
+  pass(ms);
+  return result();
+};
+
 export function shopAgent(pass: Pass = () => {}) {
   const work = (ms: number, result: () => unknown, more = {}) =>
-    tool({ description: "Does it", input, execute: () => (pass(ms), result()), ...more });
+    tool({ description: "Does it", input, execute: taking(pass, ms, result), ...more });
   const model = (id: string, ms: number, reply: (said: string, last: any) => object) =>
     scriptedModel(
       ({ messages }) => {
@@ -88,7 +93,7 @@ export async function fillShop(store: Store, pass: Pass): Promise<void> {
   const returns = workflow({
     name: "returns",
     async run(_, flow) {
-      const load = () => (pass(700), tries++ === 0 ? Promise.reject(new Error("Timed out")) : { order: 1042 });
+      const load = taking(pass, 700, () => (tries++ === 0 ? Promise.reject(new Error("Timed out")) : { order: 1042 }));
       await flow.step("load", load, { retries: 1 });
       await flow.agent("decide", assistant, COMPLAINT);
       await flow.wait("parcel-back");

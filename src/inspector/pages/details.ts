@@ -1,3 +1,4 @@
+import { callsOf, textOf } from "../../core/messages/read.ts";
 import type { Message, Part, Usage } from "../../core/types/messages.ts";
 import { asText, clip, number, timeOf } from "../format.ts";
 import { type Html, html, link } from "../html.ts";
@@ -16,8 +17,11 @@ const HIDDEN: Readonly<Record<NonNullable<Span["hidden"]>, string>> = {
 
 /** A few words of what was said, beside the row's name. */
 export function previewOf({ call, message }: Span): string {
-  const said = message?.content.find((part) => part.type === "text" && !("private" in part));
-  return clip(call ? asText(call.input) : said?.type === "text" ? said.text : "", 120);
+  if (call) return clip(asText(call.input), 120);
+  if (!message) return "";
+  const said = textOf({ content: message.content.filter((part) => !("private" in part)) });
+  const called = callsOf(message).map(({ name }) => name);
+  return clip(said || (called.length > 0 ? `→ ${called.join(", ")}` : ""), 120);
 }
 
 /** What an opened row shows. */

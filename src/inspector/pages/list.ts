@@ -54,7 +54,7 @@ function row(trace: Trace): Html {
 <div class="muted">${kind === "job" && html`<span class="kind step">job</span> `}<bdi>${clip(title, 70)}</bdi></div></td>
 <td>${badge(damage ? "damaged" : status)}</td>
 <td>${damage && html`<div class="bad">${clip(damage.reason, 120)}</div>`}
-${failure !== undefined && html`<div class="bad">${count(failures.length, "failure")}: <bdi>${clip(failure, 100)}</bdi></div>`}
+${failure !== undefined && html`<div class="bad">${count(failures.length, "failure")} · <bdi>${clip(failure, 100)}</bdi></div>`}
 ${waits.length > 0 && html`<div class="wait">Waits for <bdi>${clip(waits.join("; "), 120)}</bdi></div>`}</td>
 <td class="num">${kind === "job" ? count(steps, "step") : count(turns.length, "turn")}</td>
 <td class="num">${cost(spendOfTurns(turns))}</td>

@@ -13,11 +13,14 @@ const MAX_GAPS_DRAWN = 12;
 
 export function waterfall(id: string, rows: readonly Row[]): Html {
   const axis = axisOf(rows);
-  const idle = axis?.gaps.reduce((sum, { from, to }) => sum + to - from, 0);
-  const scale = axis ? duration(axis.end - axis.start) : "No times were stored";
-  return html`<div class="line scale muted"><span></span><span>${scale}${!!idle && `, of which ${duration(idle)} idle (shaded)`}</span>
+  return html`<div class="line scale muted"><span></span><span>${axis ? scaleOf(axis) : "No times were stored"}</span>
 <span class="num">Time</span><span class="num">Tokens</span><span class="num">Cost</span></div>
 ${rows.map((row) => drawRow(id, row, axis))}`;
+}
+
+function scaleOf({ start, end, gaps }: Axis): string {
+  const idle = gaps.reduce((sum, { from, to }) => sum + to - from, 0);
+  return duration(end - start - idle) + (idle > 0 ? `, and ${duration(idle)} idle (not to scale)` : "");
 }
 
 function drawRow(id: string, { span, depth }: Row, axis: Axis | undefined): Html {
@@ -36,7 +39,9 @@ function timeTaken({ kind, start, end, message }: Span): string {
   if (kind === "input" || kind === "notice" || kind === "event") return "";
   const measured = message?.role === "tool" && kind !== "background" ? message.durationMs : undefined;
   if (typeof measured === "number") return duration(measured);
-  return start === undefined || end === undefined || (end === start && kind === "tool") ? "" : duration(end - start);
+  return start === undefined || end === undefined || (end === start && (kind === "tool" || kind === "summary"))
+    ? ""
+    : duration(end - start);
 }
 
 function bars(span: Span, axis: Axis): Html {

@@ -38,12 +38,13 @@ export class ConversationTracer {
     else if (entry.type === "background") this.#addToBackground(entry, source);
     else if (entry.type === "rewind") this.#rewind(entry.to, source);
     else if (entry.type === "compact") this.#addSummary(entry, source);
+    else if (entry.type === "end") this.#endRun(source);
     else if (entry.type === "stop" && this.#state.runs.has(entry.run)) {
       this.#addBeside(newSpan("event", "stop", source, { note: "The run was told to stop." }), source);
     }
-    const isByRun = ["message", "start", "child", "end"].includes(entry.type);
+    // A run that is cut off has no end, and is drawn as far as its last entry.
+    const isByRun = entry.type === "message" || entry.type === "start" || entry.type === "child";
     if (this.#run && isByRun && openRunOf(this.#state)) this.#run.end = source.at;
-    if (this.#run && entry.type === "end") this.#run.entry = source.entry;
   }
 
   #turn(source: Source): Turn {
@@ -66,6 +67,11 @@ export class ConversationTracer {
     this.#run = span;
     this.#tracer.beginRun(source);
     answer(this.#thread, entry.answers ?? [], entry.caller, source);
+  }
+
+  #endRun({ entry }: Source): void {
+    this.#tracer.endRun();
+    if (this.#run) this.#run.entry = entry;
   }
 
   #addMessage(entry: MessageEntry, source: Source): void {
@@ -99,7 +105,10 @@ export class ConversationTracer {
     else if (entry.type === "message" || entry.type === "start") tracer.add(thread, entry, source);
     else if (entry.type === "cancel") span.note = `Cancelled at ${timeOf(source.at)}.`;
     else if (entry.type === "progress") span.details = [["Latest progress", entry.data]];
-    else if (entry.type === "end" && entry.error) span.error = entry.error.message;
+    else if (entry.type === "end") {
+      tracer.endRun();
+      span.error ??= entry.error?.message;
+    }
   }
 
   #rewind(to: string, source: Source): void {

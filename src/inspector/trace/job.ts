@@ -30,6 +30,7 @@ export class JobTracer {
     this.#last = source;
     if (entry.type === "child") this.#tracer.addToChild(entry, source);
     if (entry.type === "job") this.#addJobEntry(entry.entry as unknown as JobEntry, source);
+    if (entry.type === "end") this.#tracer.endRun();
     if (entry.type === "run") {
       this.#tracer.beginRun(source);
       this.#runs.push({ at: source.at });

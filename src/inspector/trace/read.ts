@@ -56,7 +56,8 @@ export function traceOf(id: string, entries: readonly Entry[], damage?: Damage):
       const given = readable[position];
       if (isFromLaterRelease(given)) throw new Error("a later release wrote it. Upgrade isolane.");
       const entry = readEntry(given);
-      const at = isTime(entry.at) ? entry.at : undefined;
+      const { at } = entry;
+      if (at !== undefined && !isTime(at)) throw new Error('its "at" is not a time.');
       apply(state, entry);
       tracer.add(entry, { entry: position, at });
       updatedAt = at ?? updatedAt;

@@ -12,7 +12,9 @@ import { hide, newSpan, type Question, type Source, type Span } from "./spans.ts
 export interface ThreadTrace {
   /** Where its next span goes. */
   readonly spans: (source: Source) => Span[];
-  /** The spans of each message, in the messages' order. A call that paused has one for each run. */
+  /** Its messages' ids, in order. */
+  readonly ids: string[];
+  /** The spans of each message. A call that paused has one for each run. */
   readonly byMessage: Map<string, Span[]>;
   /** By call id. Only the top thread has them, since answers name a sub-agent's calls by their paths from there. */
   readonly questions: Map<string, Question> | undefined;
@@ -32,7 +34,15 @@ interface TracedCall {
 }
 
 export function newThread(spans: ThreadTrace["spans"], isTop: boolean): ThreadTrace {
-  return { spans, byMessage: new Map(), questions: isTop ? new Map() : undefined, calls: [], lastAt: undefined };
+  const questions = isTop ? new Map() : undefined;
+  return { spans, ids: [], byMessage: new Map(), questions, calls: [], lastAt: undefined };
+}
+
+function addSpan(thread: ThreadTrace, messageId: string, span: Span, source: Source): void {
+  const earlier = thread.byMessage.get(messageId);
+  if (!earlier) thread.ids.push(messageId);
+  thread.byMessage.set(messageId, [...(earlier ?? []), span]);
+  thread.spans(source).push(span);
 }
 
 /** Turns the entries of threads that share their runs into spans. */
@@ -47,10 +57,15 @@ export class ThreadTracer {
   #lastAt: number | undefined;
 
   beginRun({ at }: Source): void {
-    for (const span of this.#running) Object.assign(span, { status: "cut-off", end: this.#lastAt });
-    this.#running.clear();
+    this.endRun();
     this.#run++;
     this.#runStart = at;
+  }
+
+  /** A call that has started and has no result by now will get none from this run. */
+  endRun(): void {
+    for (const span of this.#running) Object.assign(span, { status: "cut-off", end: this.#lastAt });
+    this.#running.clear();
   }
 
   /** When whatever the thread writes next must have begun. */
@@ -97,8 +112,7 @@ export class ThreadTracer {
     if (traced.span && (traced.run === "all" || traced.run === this.#run)) return traced.span;
     const { call, thread, id } = traced;
     const span = newSpan("tool", call.name, source, { call });
-    thread.spans(source).push(span);
-    thread.byMessage.set(id, [...(thread.byMessage.get(id) ?? []), span]);
+    addSpan(thread, id, span, source);
     return Object.assign(traced, { span, run: this.#run }).span;
   }
 
@@ -117,8 +131,7 @@ export class ThreadTracer {
     const [earlier] = thread.byMessage.get(message.id) ?? [];
     if (earlier) return Object.assign(earlier, { message, entry: source.entry });
     const span = message.role === "assistant" ? this.#replySpan(thread, message, source) : inputSpan(message, source);
-    thread.spans(source).push(span);
-    thread.byMessage.set(message.id, [span]);
+    addSpan(thread, message.id, span, source);
     return span;
   }
 
@@ -193,10 +206,9 @@ function settled(at: number | undefined): Partial<Question> {
   return { settled: true, settledAt: at };
 }
 
-function rewind({ byMessage }: ThreadTrace, to: string, source: Source): void {
-  const ids = [...byMessage.keys()];
+function rewind({ ids, byMessage }: ThreadTrace, to: string, source: Source): void {
   const from = ids.lastIndexOf(to);
-  for (const id of from < 0 ? [] : ids.slice(from)) {
+  for (const id of from < 0 ? [] : ids.splice(from)) {
     for (const span of byMessage.get(id) ?? []) {
       hide(span, "rewound");
       closeQuestions(span, source);
