@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { textOf } from "isolane";
 import { fakeProvider, scriptedModel } from "isolane/testing";
@@ -8,7 +9,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { unstable_getMiniflareWorkerOptions as optionsFromConfig } from "wrangler";
 import { launchChromium } from "../support/e2e.ts";
 import { filesOf, projectOf } from "../support/manual.ts";
-import { findChromium } from "../support/setup.ts";
+import { findChromium, root } from "../support/setup.ts";
 
 const chromium = findChromium();
 const soon = { timeout: 30_000 };
@@ -145,4 +146,14 @@ test("retrieval finds the nearest passage among the user's own", async () => {
   expect(text).toMatch(/^Lease: Cats are allowed/);
   expect(text).not.toContain("Tom");
   expect(messages[2].content).toContainEqual({ type: "source", url: "/lease", title: "Lease" });
+});
+
+test("the pipeline publishes once in Deno, however often it is run", async () => {
+  const project = projectOf(filesOf("recipes/pipeline.md"));
+  writeFileSync(project.path("bundle.js"), await project.bundle("main.js"));
+  const args = ["run", "--allow-read", "--allow-write", "bundle.js"];
+  const run = () => promisify(execFile)(join(root, "node_modules/.bin/deno"), args, { cwd: project.path(".") });
+  const completed = "completed /digests/monday\n";
+  expect((await run()).stdout).toBe(`Today: billing: I was charged twice. bug: The app crashes.\n${completed}`);
+  expect((await run()).stdout).toBe(completed);
 });
