@@ -24,6 +24,9 @@ const LIMITS = {
   disallowedTools: /^[ \t]*disallowed[-_ ]?tools?[ \t]*[:=：]/im,
 };
 
+/** A limit in a block of lines that ends in "---", which means that an earlier "---" cut the front matter short. */
+const LIMIT_IN_BODY = /^(tools|disallowedTools):.*\n(?:.+\n)*?---$/m;
+
 export function definitionError(subject: string, problem: string): AgentError {
   return new AgentError("config", `${subject} ${problem}`);
 }
@@ -34,6 +37,15 @@ export function readDefinition(markdown: string): Definition {
     throw definitionError("The definition", 'has no front matter. Pass the text of a file that starts with "---".');
   }
   const subject = typeof fields.name === "string" ? `The definition ${JSON.stringify(fields.name)}` : "The definition";
+  // An example of front matter in the body comes after a "---" of its own, or in a code block.
+  const [beforeFence = ""] = /^.*?^(---|```|~~~)/ms.exec(body) ?? [];
+  const strayKey = LIMIT_IN_BODY.exec(beforeFence)?.[1];
+  if (strayKey) {
+    throw definitionError(
+      subject,
+      `has "${strayKey}:" after its front matter. Remove the "---" line that ends it early.`,
+    );
+  }
 
   function text(key: string): string {
     const value = fields?.[key] ?? "";

@@ -63,6 +63,11 @@ describe("front matter", () => {
     expect(optionsOf(saved)).toMatchObject({ instructions: "One.\nTwo.", tools: { Read: {} } });
   });
 
+  test.each(["Write:\n---\ntools: Grep\n---", "```\ntools: Grep\n---\n```", "tools: use few\n\n---\nMore."])(
+    "the body may speak of tools: %j",
+    (body) => expect(toolsOf(file("tools: Read", body))).toEqual(["Read"]),
+  );
+
   test("a name that the host leaves undefined is accepted and grants nothing", () => {
     expect(toolsOf(file("tools: Read, Bash"), { tools: { ...tools, Bash: undefined } })).toEqual(["Read"]);
   });
@@ -77,6 +82,8 @@ describe("front matter", () => {
     [file("disallowed-tools: Write"), /Write "disallowedTools:"/],
     [file("tools: Read\ntools: Write"), /"tools" is given a second time at line 3/],
     [file("tools:\n  Read: true"), /list of names/],
+    [file("---\nname: a\ntools: Read"), /"tools:" after its front matter/],
+    [file("description: One\n---\nTwo\ndisallowedTools:\n  - Write"), /"disallowedTools:" after its front matter/],
     [file("maxTurns: many"), /"maxTurns" as a whole number/],
     ["# Reviewer\n", /no front matter/],
     ["---\nname: a\n", /never ends/],
