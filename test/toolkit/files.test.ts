@@ -22,6 +22,17 @@ test.each([
   expect(await on(text, "edit_file", { find, replace })).toMatchObject({ status: "ok", file }),
 );
 
+test.each(["00a0", "202f", "200b", "00ad"])(
+  "a miss shows an unseen U+%s, in a form that then matches",
+  async (code) => {
+    const file = `Meet at${String.fromCharCode(Number.parseInt(code, 16))}noon`;
+    const { text } = await on(file, "edit_file", { find: "Meet at noon", replace: "x" });
+    expect(text).toContain(`is: "Meet at\\u${code}noon"`);
+    const find = JSON.parse(/is: (".*")/.exec(text)[1]);
+    expect((await on(file, "edit_file", { find, replace: "x" })).file).toBe("x");
+  },
+);
+
 test("a whole write keeps the file's BOM and line ends", async () =>
   expect((await on("\uFEFFa\r\n", "write_file", { text: "x\ny\n" })).file).toBe("\uFEFFx\r\ny\r\n"));
 

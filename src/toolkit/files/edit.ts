@@ -43,7 +43,13 @@ function onlyPlace(text: string, wanted: string): number {
   }
   const nearest = nearestPassage(text, wanted);
   const hint = nearest
-    ? `The nearest text, from line ${lineAt(nearest.at)}, is: ${JSON.stringify(nearest.text)}`
+    ? `The nearest text, from line ${lineAt(nearest.at)}, is: ${quoted(nearest.text)}`
     : "Nothing in it is similar. Read it again";
   throw new Error(`"find" is not in the file, so nothing was changed. ${hint}`);
+}
+
+/** With escapes for what cannot be seen, such as a no-break space, since that may be the only difference. */
+function quoted(text: string): string {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(text).replace(/(?! )[\p{Z}\p{Cf}]/gu, (found) => found.split("").map(escaped).join(""));
 }
