@@ -82,9 +82,9 @@ export class Sender implements WatchListener {
     if (!entry) return;
     try {
       state.outbox.update(id, { state: "sending", error: undefined, after: entry.after ?? this.#lastMessageId() });
-      // An earlier try may have been stored, with only its reply lost.
-      if (entry.after !== undefined) await this.watcher.readStatus();
-      if (!state.hasCopyOf(entry)) await this.#transport.steer(messageOf(entry).content, entry.log, id);
+      // An earlier try may have been stored, with only its reply lost. A server that lists features tells by the key.
+      const isStored = !state.features?.length && state.hasCopyOf(entry);
+      if (!isStored) await this.#transport.steer(messageOf(entry).content, entry.log, id);
     } catch (thrown) {
       return this.#fail(id, chatErrorOf(thrown));
     }

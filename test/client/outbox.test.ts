@@ -143,6 +143,19 @@ test("input that failed stays through later sends, until it is delivered", async
   expect(await storedIn(server)).toEqual(["A", "Ok", "C", "Ok", "B", "Ok"]);
 });
 
+test("a steer that failed is not taken for an earlier one with the same words", async () => {
+  fakeTime();
+  const server = serve(echo());
+  const network = flaky(server);
+  const page = server.open({ fetch: network.fetch });
+  await skipping(page.send("A"));
+  await skipping(page.steer("Again"));
+  network.down = true;
+  await skipping(page.steer("Again"));
+  network.down = false;
+  expect(await skipping(page.retry())).toMatchObject({ outbox: [], steers: { length: 2 } });
+});
+
 test("an edit is one request, and one that fails leaves the conversation as it was", async () => {
   fakeTime();
   const server = serve(echo());

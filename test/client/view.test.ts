@@ -187,6 +187,35 @@ test("a long input that streams is parsed at a cost in proportion to its size", 
   await page.stop();
 });
 
+test("a piece of a call's input copies no more in a long conversation than in a shorter one", async () => {
+  async function fieldsCopied(turns: number) {
+    const { model, asked } = dictated();
+    const server = serve({ model, abortGraceMs: 1 });
+    const earlier = Array.from({ length: turns }, (_, n) => [
+      { role: "assistant", content: [{ type: "tool-call", id: `c${n}`, name: "book", input: {} }] },
+      { role: "tool", callId: `c${n}`, content: "ok" },
+    ]);
+    const history = [{ role: "user", content: "Hi" }, ...earlier.flat()];
+    await server.session().run(history as any, { model: scriptedModel(["Ok"]) });
+    const page = server.open();
+    void page.send("Go");
+    const emit = await asked;
+    async function write(text: string) {
+      emit({ type: "tool-input", callId: "x", name: "book", text });
+      await until(page, (now) => String(now.calls.x?.input).endsWith(text));
+    }
+    await write('{"city":"');
+    // Whatever a snapshot is made of is frozen. The list of messages is copied for a piece of text too.
+    const freeze = vi.spyOn(Object, "freeze");
+    await write("Paris");
+    const records = freeze.mock.calls.map(([value]) => value).filter((value) => !Array.isArray(value));
+    freeze.mockRestore();
+    await page.stop();
+    return Math.max(...records.map((value) => Object.keys(value).length));
+  }
+  expect(await fieldsCopied(600)).toBe(await fieldsCopied(300));
+});
+
 test("a file that never reached the model is named, and one that it saw earlier is not", async () => {
   const omit = (message: any) => ({ messageId: message.id, name: "a.zip", reason: "unsupported" });
   const replies = [() => undefined, (users: any[]) => users.map(omit), () => ["mine"]];
