@@ -1,6 +1,7 @@
 import { type Attributes, context, type Span, type Context as SpanContext, trace } from "@opentelemetry/api";
 import type { Context, Middleware } from "../core/index.ts";
 import { scopeOf } from "../extension/index.ts";
+import { jobStepOf } from "./job-span.ts";
 import type { Provider, TelemetryOptions } from "./options.ts";
 import type { RetryListener } from "./retries.ts";
 import { openRunSpans, type RunSpans } from "./run-spans.ts";
@@ -48,8 +49,11 @@ export function traceFor(instance: Instance, ctx: Context): RunTrace {
 function beginTrace(instance: Instance, ctx: Context): RunTrace {
   const { parent: caller, runOptions } = scopeOf(ctx);
   const call = caller && findTrace(caller)?.calls.get(caller.callId);
+  const { tracer = trace.getTracer("isolane"), recordContent = false } = instance;
+  const outside = (): SpanContext => instance.parent?.(ctx) ?? context.active();
+  const step = caller && jobStepOf(caller, tracer, outside);
   const isInherited = caller && scopeOf(caller).runOptions.middleware.includes(instance.middleware);
-  const agentName = (isInherited ? undefined : instance.name) ?? call?.name;
+  const agentName = (isInherited ? undefined : instance.name) ?? call?.name ?? step?.name;
   // The caller may be an agent that took over, with a provider of its own.
   const provider = (isInherited ? call?.provider : undefined) ?? instance.provider ?? "unknown";
   const modelId = typeof runOptions.model === "function" ? undefined : runOptions.model?.id;
@@ -58,10 +62,10 @@ function beginTrace(instance: Instance, ctx: Context): RunTrace {
     "gen_ai.agent.name": agentName,
     "gen_ai.request.model": modelId,
     "isolane.run.id": ctx.runId,
+    "isolane.job.step": step?.name,
   };
-  const parent = call?.context ?? instance.parent?.(ctx) ?? context.active();
+  const parent = call?.context ?? step?.context ?? outside();
   const name = agentName ? `invoke_agent ${agentName}` : "invoke_agent";
-  const { tracer = trace.getTracer("isolane"), recordContent = false } = instance;
   const spans = openRunSpans(ctx, tracer, parent, name, attributes, recordContent);
   return { owner: instance, spans, provider, calls: new Map() };
 }

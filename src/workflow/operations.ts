@@ -1,4 +1,4 @@
-import { configError, messageOf } from "../core/error.ts";
+import { AgentError, configError, messageOf } from "../core/error.ts";
 import { assertInTime, type CheckedAnswer, copyAnswers, matchAnswers } from "../core/tools/answers.ts";
 import type { Json } from "../core/types/messages.ts";
 import { assertValid, isString, type Rule } from "../core/util/check.ts";
@@ -9,7 +9,7 @@ import type { Log } from "../session/log/log.ts";
 import { openRunOf } from "../session/log/state.ts";
 import { withCheck } from "../session/scheduler/scheduler.ts";
 import { type JobConfig, readJobLog } from "./config.ts";
-import { jobConflict } from "./errors.ts";
+import { jobConflict, storedError } from "./errors.ts";
 import { inJob, type JobEntry } from "./log/entries.ts";
 import { type JobState, jobOf } from "./log/state.ts";
 import { unansweredIn } from "./log/view.ts";
@@ -100,6 +100,15 @@ export async function sendValue(config: JobConfig, name: string, given: unknown,
   const checked = await check(await schemaOfWait(config, log.state, name, app), copyOf(value));
   if (checked.problem !== undefined) throw configError(`The value for ${quoted} is not valid: ${checked.problem}`);
   return append(config, log, decide);
+}
+
+/** Has an open wait reject with the code `denied`. One whose time is over is left to time out. */
+export async function denyWait(config: JobConfig, name: string, reason = ""): Promise<Log> {
+  const error = storedError(new AgentError("denied", `The wait ${JSON.stringify(name)} was denied. ${reason}`.trim()));
+  return append(config, await readJobLog(config), (job) => {
+    const { phase, until = Infinity } = job.steps.get(name) ?? {};
+    return phase === "waiting" && Date.now() < until ? [{ type: "outcome", step: name, error }] : [];
+  });
 }
 
 export async function answerCalls(config: JobConfig, given: unknown, { caller, inTime }: Sender = {}): Promise<Log> {

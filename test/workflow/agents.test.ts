@@ -1,21 +1,15 @@
-import { AgentError, subagent, textOf } from "isolane";
+import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { AgentError, subagent } from "isolane";
+import { telemetry } from "isolane/otel";
 import { memoryStore } from "isolane/session";
+import { workflow } from "isolane/workflow";
 import { afterEach, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { act, calling, elsewhere, mortal, moveClock, rejection, scripted, setUp, until } from "./kit.ts";
+import { act, calling, elsewhere, mortal, moveClock, rejection, scripted, setUp, until, usingTools } from "./kit.ts";
 
 afterEach(() => void vi.useRealTimers());
 
 const usage = { input: 10, output: 1 };
-/** Calls these tools, and then answers with their results. */
-const caller = (tools, names = Object.keys(tools)) =>
-  scripted(
-    ({ messages }) => {
-      const results = messages.filter(({ role }) => role === "tool");
-      return { usage, ...(results.length > 0 ? { text: results.map(textOf).join() } : calling(...names)) };
-    },
-    { tools },
-  );
 
 test("an agent step gives its text, output and usage, and its events and `app` reach the job", async () => {
   const { bot, model } = scripted([{ text: '{"ok":true}', usage }], { instructions: ({ app }) => app });
@@ -29,7 +23,7 @@ test("an agent step gives its text, output and usage, and its events and `app` r
 
 test("approvals pause the job, each covers its own agent's call, and usage adds up across runs", async () => {
   const pay = vi.fn(() => "paid");
-  const { bot } = caller({ pay: act(pay, { needsApproval: true }) });
+  const { bot } = usingTools({ pay: act(pay, { needsApproval: true }) });
   const run = (flow) => Promise.all(["a", "b"].map((name) => flow.agent(name, bot, "pay")));
   const { doc, deploy, store } = setUp(run);
   const { pending } = await doc.run(null);
@@ -51,7 +45,7 @@ test("approvals pause the job, each covers its own agent's call, and usage adds 
 
 test("of two processes that resume at once, one wins and the tool runs once", async () => {
   const pay = vi.fn(() => "paid");
-  const run = (flow) => flow.agent("a", caller({ pay: act(pay, { needsApproval: true }) }).bot, "pay");
+  const run = (flow) => flow.agent("a", usingTools({ pay: act(pay, { needsApproval: true }) }).bot, "pay");
   const { doc, deploy, store } = setUp(run);
   await doc.run(null);
   const tries = [0, 1].map(() => deploy(run, {}, elsewhere(store)).resume([{ callId: "a/c0", approved: true }]));
@@ -70,7 +64,9 @@ test("`always` covers the later calls of that step's agent", async () => {
 
 test("a sub-agent's approval reaches the job, and one that has expired is denied", async () => {
   const pay = act(() => "paid", { needsApproval: true, approvalTimeoutMs: 1000 });
-  const { bot } = caller({ clerk: subagent(caller({ pay }).bot, { description: "Pays", input: z.object({}) }) });
+  const { bot } = usingTools({
+    clerk: subagent(usingTools({ pay }).bot, { description: "Pays", input: z.object({}) }),
+  });
   const { doc } = setUp((flow) => flow.agent("a", bot, "pay"));
   const [{ call, via }] = (await doc.run(null)).pending;
   expect([call.id, via]).toEqual(["a/c0/c0", ["clerk"]]);
@@ -84,7 +80,7 @@ test("after a crash an agent goes on from its last message, and no tool runs twi
   const first = mortal(store);
   const done = vi.fn(() => "done");
   const cut = vi.fn(first.kill);
-  const { bot, model } = caller({ done: act(done), cut: act(cut, { exclusive: true }) });
+  const { bot, model } = usingTools({ done: act(done), cut: act(cut, { exclusive: true }) });
   const run = (flow) => flow.agent("a", bot, "go");
   const { doc, deploy } = setUp(run, { store });
   void deploy(run, {}, first.store).run(null);
@@ -103,7 +99,7 @@ test("an interrupted agent goes on, and its idempotent tool runs again", async (
     stop.abort();
     signal.throwIfAborted();
   });
-  const { doc } = setUp((flow) => flow.agent("a", caller({ look: act(look, { idempotent: true }) }).bot, "go"));
+  const { doc } = setUp((flow) => flow.agent("a", usingTools({ look: act(look, { idempotent: true }) }).bot, "go"));
   expect((await doc.run(null, { signal: stop.signal })).status).toBe("aborted");
   expect((await doc.run(null)).output.text).toBe("found");
 });
@@ -154,4 +150,27 @@ test("an agent that was written by hand is counted, and abandoned after a crash"
   void deploy(run, {}, first.store).run(null);
   await until(() => first.died);
   expect(await doc.recover()).toMatchObject({ output: "abandoned", usage });
+});
+
+test("the agents of one run share a trace, under their steps' names", async () => {
+  const exporter = new InMemorySpanExporter();
+  const tracer = new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).getTracer("test");
+  const { bot } = scripted(() => "fine");
+  const run = (flow) => Promise.all(["legal", "style"].map((name) => flow.agent(name, bot, "check")));
+  await setUp(run, { name: "review", middleware: [telemetry({ tracer })] }).doc.run(null);
+  const spans = exporter.getFinishedSpans();
+  const [top, ...otherTops] = spans.filter((span) => !span.parentSpanContext);
+  const below = spans.filter((span) => span.parentSpanContext?.spanId === top.spanContext().spanId);
+  expect([top.name, top.attributes["isolane.job.id"], otherTops]).toEqual(["invoke_workflow review", "job", []]);
+  expect(below.map(({ name }) => name).sort()).toEqual(["invoke_agent legal", "invoke_agent style"]);
+});
+
+test("a child's middleware reaches its own agents, inside that of the job's workflow", async () => {
+  const seen = [];
+  const noting = (name) => ({ model: (request, next) => seen.push(name) && next(request) });
+  const { bot } = scripted(() => "fine");
+  const inner = workflow({ middleware: [noting("inner")], run: (_, flow) => flow.agent("a", bot, "go") });
+  const run = (flow) => flow.child("child", inner, null).then(() => flow.agent("a", bot, "go"));
+  await setUp(run, { middleware: [noting("outer")] }).doc.run(null);
+  expect(seen).toEqual(["outer", "inner", "outer"]);
 });

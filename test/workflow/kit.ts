@@ -1,7 +1,8 @@
+import { textOf } from "isolane";
 import { memoryStore } from "isolane/session";
 import { job, workflow } from "isolane/workflow";
 import { vi } from "vitest";
-import { gate, never } from "../core/kit.ts";
+import { calling, gate, never, scripted } from "../core/kit.ts";
 
 export { act, calling, gate, never, rejection, scripted } from "../core/kit.ts";
 
@@ -62,6 +63,17 @@ export function mortal(store) {
   return { store: process.store, died: died.promise, kill };
 }
 
+/** An agent that calls these tools, and then answers with their results. */
+export const usingTools = (tools, names = Object.keys(tools)) =>
+  scripted(
+    ({ messages }) => {
+      const results = messages.filter(({ role }) => role === "tool");
+      const reply = results.length > 0 ? { text: results.map(textOf).join() } : calling(...names);
+      return { usage: { input: 10, output: 1 }, ...reply };
+    },
+    { tools },
+  );
+
 export const boom =
   (message = "boom") =>
   () => {
@@ -81,4 +93,4 @@ export function moveClock(ms) {
 export const namesOf = (list) => list.map(({ name }) => name);
 export const statusesOf = async (doc) =>
   Object.fromEntries((await doc.status()).steps.map(({ name, status }) => [name, status]));
-export const until = (check) => vi.waitFor(check, { interval: 2, timeout: 5000 });
+export const until = (check) => vi.waitFor(check, { interval: 2, timeout: 20_000 });

@@ -68,9 +68,10 @@ async function callAgent(run: RunContext, request: AgentRequest, step: StepRecor
   return result;
 }
 
-/** What the agent's extensions see as the call that began it. */
+/** What the agent's extensions see as the call that began it. `job` tells it from a tool's, as for a trace. */
 function contextOf({ root, config }: RunContext, { name, key }: StepRecord): ToolContext {
-  const own = { ...root.ctx, callId: name, idempotencyKey: key, messages: [], emit: noop };
+  const job = Object.freeze({ id: config.id, workflow: config.workflow.name });
+  const own = { ...root.ctx, callId: name, idempotencyKey: key, messages: [], emit: noop, job };
   return config.parent?.ctx ?? (Object.freeze(own) as ToolContext);
 }
 
