@@ -8,6 +8,7 @@ import { coordinatorOf } from "../../session/coordinator/coordinator.ts";
 import { wakeJob } from "../../workflow/wake.ts";
 import { SharedAlarm } from "../alarm.ts";
 import { replyWith } from "../link.ts";
+import { LOG_URL, serveLog } from "../object-logs.ts";
 import {
   deletedId,
   dropConversationTables,
@@ -56,6 +57,8 @@ export class JobObject {
   }
 
   async fetch(request: Request): Promise<Response> {
+    if (request.url === LOG_URL)
+      return serveLog(request, this.#store).catch((error) => errorReply(error, this.#report));
     if (request.url !== JOB_URL) return errorReply(notFound(), this.#report);
     const envelope = (await request.json()) as JobEnvelope;
     const job = this.#open(envelope.id);

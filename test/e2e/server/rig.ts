@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { afterAll, expect } from "vitest";
 import { caller } from "../../server/kit.ts";
 import { bundle, tempFolder } from "../../support/e2e.ts";
@@ -47,7 +47,7 @@ export async function openRig() {
   });
 
   async function built(name: string, options = {}) {
-    const path = join(folder.path, `${name}.mjs`);
+    const path = join(folder.path, `${basename(name)}.mjs`);
     writeFileSync(path, await bundle(`test/e2e/server/${name}.ts`, options));
     return path;
   }
@@ -72,6 +72,8 @@ export async function openRig() {
 
   return {
     desk,
+    built,
+    launch,
     deno: async () =>
       launch(join(root, "node_modules/.bin/deno"), ["run", "--allow-net=127.0.0.1", await built("deno"), desk.url]),
     node: async (...args: string[]) =>

@@ -18,6 +18,10 @@ const miniflare = new Miniflare({
   bindings: { DESK: desk },
   d1Databases: ["DB"],
   r2Buckets: ["BUCKET"],
-  durableObjects: { ...objects("CONVERSATION", "Conversation"), ...objects("STANDALONE", "Standalone") },
+  durableObjects: {
+    ...objects("CONVERSATION", "Conversation"),
+    ...objects("STANDALONE", "Standalone"),
+    ...objects("REVIEW", "Review"),
+  },
 });
 console.log((await miniflare.ready).port);
