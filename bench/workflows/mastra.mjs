@@ -1,0 +1,3 @@
+import { workloadsWith } from "./mastra-shared.mjs";
+
+export const { loop, fanOut, resume } = workloadsWith({});
