@@ -14,7 +14,7 @@ import { closedHistory } from "./log/history.ts";
 import { conflict, deletedError, type Log } from "./log/log.ts";
 import { isEmpty, openRunOf, type State } from "./log/state.ts";
 import { isPending, messageWithId } from "./log/thread.ts";
-import { nextCheck } from "./scheduler/scheduler.ts";
+import { withCheck } from "./scheduler/scheduler.ts";
 import { localRuns, stop, waitForStoppedRun } from "./stop.ts";
 
 export interface OperationOptions {
@@ -149,11 +149,10 @@ export async function deleteSession(config: SessionConfig, { heartbeat }: Operat
       await endBackgroundCalls(config, log);
       coordinator.events.drop(log.state.runs.keys());
     }
-    // So that whoever keeps an index hears of the deletion, even if this process dies right after it.
-    await config.wake?.(nextCheck());
     // The files first: while the log is there, a deletion that failed can be seen and repeated.
     await deleteFiles(config);
-    await coordinator.store.delete(id);
+    // So that whoever keeps an index hears of the deletion, even if this process dies right after it.
+    await withCheck(config.wake, () => coordinator.store.delete(id));
     coordinator.cache.delete(id);
     coordinator.starters.delete(id);
     coordinator.unsaved.delete(id);

@@ -149,13 +149,21 @@ function plainConfig(agent: unknown, options: SessionOptions, id: string): Sessi
   const { scheduler, name = id, app, onError } = options;
   const config = sessionConfig(agent, { ...options, id });
   const host = `session:${name}`;
-  scheduler?.listen(host, async (woken) => void (await handleWakeUp(plainConfig(agent, options, woken))));
+  const report = onError && ((error: unknown) => void Promise.resolve(error).then(onError).catch(noop));
+  scheduler?.listen(host, async (woken) => {
+    try {
+      await handleWakeUp(plainConfig(agent, options, woken));
+    } catch (error) {
+      report?.(error);
+      throw error;
+    }
+  });
   return {
     ...config,
     wake: scheduler && wakeThrough(scheduler, host, id),
     app: app && ((caller) => app({ id, caller })),
     runsAnyCaller: app !== undefined,
-    report: onError && ((error) => void Promise.resolve(error).then(onError).catch(noop)),
+    report,
   };
 }
 

@@ -1,8 +1,7 @@
-import type { Scheduler } from "./scheduler.ts";
+import { nextCheck, type Scheduler } from "./scheduler.ts";
 
 /** `setTimeout` fires at once for a longer delay. */
 const LONGEST_DELAY_MS = 2 ** 31 - 1;
-const RETRY_MS = 5000;
 
 /**
  * A scheduler for one process or one page. Its wake-ups end with the process, so after a restart call `recover()` on
@@ -20,7 +19,8 @@ export function timerScheduler(): Scheduler & { close(): void } {
       () => {
         timers.delete(key);
         if (Date.now() < at) set(host, id, at);
-        else deliver(host, id).catch(() => set(host, id, Date.now() + RETRY_MS));
+        // On the grid of checks, the retries of one id coincide and do not add up.
+        else deliver(host, id).catch(() => set(host, id, nextCheck()));
       },
       Math.min(Math.max(at - Date.now(), 0), LONGEST_DELAY_MS),
     );
