@@ -51,11 +51,16 @@ type RetryOptions<App> = JobRunOptions<App> & {
   readonly abandoned?: readonly string[];
 };
 
+/** The input may be left out if the workflow needs none, and no options must follow it. */
+type RunArguments<Given, App> = undefined extends Given & App
+  ? [input?: Given, options?: JobRunOptions<App>]
+  : [input: Given, ...rest: OptionsArgument<App, JobRunOptions<App>>];
+
 /** One use of a workflow, under an id. It holds no state: all is in the store. */
 export interface Job<Given = unknown, Output = unknown, App = unknown> {
   readonly id: string;
   /** Starts the job, carries it on, or gives its stored result. It rejects if the job fails, or has failed. */
-  run(input: Given, ...rest: OptionsArgument<App, JobRunOptions<App>>): Promise<JobResult<Output>>;
+  run(...given: RunArguments<Given, App>): Promise<JobResult<Output>>;
   /** `run` with the stored input. `undefined` if there is no such job. */
   recover(...rest: OptionsArgument<App, JobRunOptions<App>>): Promise<JobResult<Output> | undefined>;
   /** Stores the value for a wait. A run that is going on takes it up, and so does the next. */
@@ -95,15 +100,21 @@ const jobRules: Rules = {
  */
 export function job<Given, Output, App>(
   workflow: Workflow<Given, Output, App>,
+  options: JobOptions<NoInfer<App>> & Required<Pick<JobOptions<NoInfer<App>>, "app">>,
+): Job<Given, Output, App | undefined>;
+export function job<Given, Output, App>(
+  workflow: Workflow<Given, Output, App>,
   options: JobOptions<NoInfer<App>>,
-): Job<Given, Output, App> {
-  assertValid("The first argument of job()", workflow, aWorkflow);
+): Job<Given, Output, App>;
+export function job(definition: unknown, options: JobOptions): Job {
+  assertValid("The first argument of job()", definition, aWorkflow);
+  const workflow = definition as AnyWorkflow;
   checkOptions("the options of job()", options, jobRules, ["store"]);
   checkId(options.id);
   const { store, scheduler, app, onError, pollMs = POLL_MS } = options;
-  const host = scheduler && hostNameOf(workflow as AnyWorkflow);
+  const host = scheduler && hostNameOf(workflow);
   const configFor = (id: string): JobConfig => ({
-    workflow: workflow as AnyWorkflow,
+    workflow,
     coordinator: coordinatorOf(store),
     id,
     pollMs,
@@ -112,7 +123,7 @@ export function job<Given, Output, App>(
     report: onError,
   });
   scheduler?.listen(host as string, (id) => wakeJob(configFor(id)));
-  return jobFor(configFor(options.id)) as Job<Given, Output, App>;
+  return jobFor(configFor(options.id));
 }
 
 /** The name under which a workflow's wake-ups go. */

@@ -65,6 +65,9 @@ export interface AgentStepResult<Output = unknown> {
   readonly usage: Usage;
 }
 
+/** Lets an agent or a child need less of `app` than its workflow has, but not more. */
+type ServedBy<App, Needs> = [App] extends [Needs] ? unknown : { readonly "needs an app that the flow lacks": Needs };
+
 /** What a workflow does its work through. Each name may be used once in a flow. */
 export interface Flow<App = unknown> {
   /** The job's id. */
@@ -77,9 +80,9 @@ export interface Flow<App = unknown> {
     options?: StepOptions,
   ): Promise<Stored<Value>>;
   /** Runs an agent durably. It rejects unless the run completes, and the agent's approvals pause the job. */
-  agent<Own, Output = Own>(
+  agent<Own, Needs, Output = Own>(
     name: string,
-    agent: Agent<App, Own>,
+    agent: Agent<Needs, Own> & ServedBy<App, Needs>,
     input: Input,
     options?: AgentStepOptions<App, Output>,
   ): Promise<AgentStepResult<NoInfer<Output>>>;
@@ -94,7 +97,11 @@ export interface Flow<App = unknown> {
   wait<Value = unknown>(name: string, options?: WaitOptions<Value>): Promise<Value>;
   sleep(name: string, ms: number): Promise<void>;
   /** Runs another workflow inside this job, with its names under `name`. */
-  child<Given, Output>(name: string, workflow: Workflow<Given, Output, App>, input: NoInfer<Given>): Promise<Output>;
+  child<Given, Output, Needs>(
+    name: string,
+    workflow: Workflow<Given, Output, Needs> & ServedBy<App, Needs>,
+    input: NoInfer<Given>,
+  ): Promise<Output>;
 }
 
 export interface WorkflowOptions<Parsed = unknown, Output = unknown, App = unknown> {

@@ -94,3 +94,13 @@ export const namesOf = (list) => list.map(({ name }) => name);
 export const statusesOf = async (doc) =>
   Object.fromEntries((await doc.status()).steps.map(({ name, status }) => [name, status]));
 export const until = (check) => vi.waitFor(check, { interval: 2, timeout: 20_000 });
+
+export async function printedBy(work) {
+  const log = vi.spyOn(console, "log").mockImplementation(() => {});
+  try {
+    await work();
+    return log.mock.calls.join("\n");
+  } finally {
+    log.mockRestore();
+  }
+}

@@ -29,7 +29,7 @@ export type EndingEntry =
   | { readonly type: "fail"; readonly error: JobFailure; readonly causes: readonly string[] }
   | { readonly type: "cancel" };
 
-/** The stored format of a job, which docs/workflows.md describes. Every later release must read what this one writes. */
+/** The stored format of a job, which docs/sessions-format.md describes. Every later release must read what this one writes. */
 export type JobEntry =
   | BeginEntry
   | { readonly type: "start"; readonly step: string; readonly agent?: true }
