@@ -26,7 +26,7 @@ test("a report's table has the scores, the lowest cases, the failures and the co
 test("a comparison's table has the verdict, the first ten changes and the warnings", async () => {
   const table = toTable(compare(await reportWith(Array(13).fill(1)), await reportWith(Array(12).fill(0))));
   expect(table).toMatch(/^score +1\.00 +0\.00 +-1\.00 +-1\.00 to -0\.\d\d +12 +worse$/m);
-  expect(table).toMatch(/^9 +score +1\.00 +0\.00\n… and 2 more\n\nThe cases differ.*"12"\.$/m);
+  expect(table).toMatch(/^9 +1\.00 → 0\.00\n… and 2 more\n\nThe cases differ.*"12"\.$/m);
 });
 
 test("a near miss does not read as a full score", async () => {

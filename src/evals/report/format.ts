@@ -1,6 +1,6 @@
 // The words and numbers that the table and the HTML page share.
 import type { Usage } from "../../core/index.ts";
-import type { ScoreComparison } from "../compare.ts";
+import type { Change, Comparison, ScoreComparison } from "../compare.ts";
 import { count } from "../text.ts";
 import type { CaseReport, Estimate, FailureReport, Report } from "../types.ts";
 
@@ -27,6 +27,20 @@ export function formatVerdict({ verdict }: ScoreComparison): string {
   return verdict === "noise" ? "within noise" : verdict;
 }
 
+export function formatChange({ before, after }: Change): string {
+  return `${formatScore(before)} → ${formatScore(after)}`;
+}
+
+/** One row for each case that changed, the largest fall first, with a place for each scorer. */
+export function changesByCase({ scores, changed }: Comparison): [name: string, changes: (Change | undefined)[]][] {
+  const byCase = new Map<string, Change[]>();
+  for (const change of changed) byCase.set(change.case, [...(byCase.get(change.case) ?? []), change]);
+  return [...byCase].map(([name, changes]) => [
+    name,
+    Object.keys(scores).map((scorer) => changes.find((change) => change.scorer === scorer)),
+  ]);
+}
+
 export function formatUsage({ input, output, cost }: Usage): string {
   const tokens = count(input + output, "token");
   return cost === undefined ? tokens : `${tokens}, cost ${Number(cost.toPrecision(3))}`;
@@ -44,7 +58,6 @@ export function placeOf({ run, scorer }: FailureReport, { cases }: Report): stri
   return [repeated && `run ${run + 1}`, scorer !== undefined && `scorer "${scorer}"`].filter(Boolean).join(", ");
 }
 
-/** The cases with a score below 1 or a failed run, and then the others. Within each, the lowest scores come first. */
 export function worstFirst(cases: readonly CaseReport[]): CaseReport[] {
   return cases
     .map((each) => ({ each, shortfall: shortfallOf(each) }))

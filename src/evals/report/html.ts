@@ -1,9 +1,11 @@
 import { assertValid, checkOptions, rules } from "../../extension/index.ts";
-import { aReport, type Comparison, compare, pairCases } from "../compare.ts";
+import { aReport, type Change, type Comparison, compare, pairCases } from "../compare.ts";
 import { scoresOf } from "../outcomes.ts";
 import { asText } from "../text.ts";
 import type { CaseReport, Estimate, Report, RunReport, TranscriptLine } from "../types.ts";
 import {
+  changesByCase,
+  formatChange,
   formatDifference,
   formatInterval,
   formatScore,
@@ -20,7 +22,7 @@ import { styles } from "./styles.ts";
 interface HtmlOptions {
   /** Default: "Evaluation". */
   readonly title?: string;
-  /** An earlier report. The page then opens with the comparison, and shows a changed case's earlier runs too. */
+  /** An earlier report. The page then has the comparison, and each changed case's earlier runs. */
   readonly baseline?: Report;
 }
 
@@ -56,8 +58,8 @@ export function toHtml(report: Report, options: HtmlOptions = {}): string {
 <main>
 <h1>${title}</h1>
 <p class="muted">${summaryOf(report)}</p>
-${comparison && comparisonSection(comparison, link)}
 ${scoresSection(report)}
+${comparison && [comparisonSection(comparison), changesSection(comparison, link)]}
 ${failuresSection(report, link)}
 <h2>Cases, lowest scores first</h2>
 ${worstFirst(report.cases).map((each) => caseSection(each, ids.get(each.name), earlier.get(each)))}
@@ -97,7 +99,7 @@ function scoresSection({ scores, cases }: Report): Markup | false {
   return rows.length > 0 && html`<h2>Scores</h2>${table("Scores", ["Scorer", "Mean", "95% interval", "Cases"], rows)}`;
 }
 
-function comparisonSection({ scores, changed, warnings }: Comparison, link: LinkToCase): Markup {
+function comparisonSection({ scores, warnings }: Comparison): Markup {
   const tones = { better: "good", worse: "bad", noise: "" };
   const rows = Object.entries(scores).map(([name, each]) => {
     const { difference } = each;
@@ -111,17 +113,20 @@ function comparisonSection({ scores, changed, warnings }: Comparison, link: Link
       html`<span class="badge number ${tones[each.verdict]}">${formatVerdict(each)}</span>`,
     ];
   });
-  const changes = changed.map(({ case: name, scorer, before, after }) => [
-    link(name),
-    scorer,
-    formatScore(before),
-    html`<span class="badge ${after > before ? "good" : "bad"}">${formatScore(after)}</span>`,
-  ]);
   return html`<h2>Against the baseline</h2>
 ${warnings.map((warning) => html`<p class="note some">${warning}</p>`)}
-${table("Comparison", ["Scorer", "Before", "After", "Change", "95% interval", "Verdict"], rows)}
-<h2>Changed cases</h2>
-${changes.length === 0 ? html`<p>None.</p>` : table("Changed cases", ["Case", "Scorer", "Before", "After"], changes)}`;
+${table("Comparison", ["Scorer", "Before", "After", "Change", "95% interval", "Verdict"], rows)}`;
+}
+
+function changesSection(comparison: Comparison, link: LinkToCase): Markup {
+  const cell = (change: Change): Markup =>
+    html`<span class="badge number ${change.after > change.before ? "good" : "bad"}">${formatChange(change)}</span>`;
+  const rows = changesByCase(comparison).map(([name, row]) => [
+    link(name),
+    ...row.map((change) => (change ? cell(change) : "")),
+  ]);
+  const headings = ["Case", ...Object.keys(comparison.scores)];
+  return html`<h2>Changed cases</h2>${rows.length === 0 ? html`<p>None.</p>` : table("Changed cases", headings, rows)}`;
 }
 
 function failuresSection(report: Report, link: LinkToCase): Markup | false {

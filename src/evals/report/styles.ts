@@ -14,7 +14,7 @@ h2 { margin: 2rem 0 .5rem; font-size: 1.15rem; }
 h3 { margin: 1rem 0 .4rem; font-size: .95rem; }
 h1, p, li, summary, dd, dt { overflow-wrap: anywhere; }
 p { margin: .4rem 0; }
-a { color: var(--accent); }
+a { color: var(--accent); font-weight: 400; }
 .muted, dt, thead { color: var(--muted); }
 .table, details { background: var(--card); border: 1px solid var(--line); border-radius: 8px; }
 .table { overflow-x: auto; }

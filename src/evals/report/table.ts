@@ -4,6 +4,8 @@ import { scoresOf } from "../outcomes.ts";
 import { isRecord, shorten } from "../text.ts";
 import type { Report } from "../types.ts";
 import {
+  changesByCase,
+  formatChange,
   formatDifference,
   formatInterval,
   formatScore,
@@ -63,7 +65,8 @@ function reportSections(report: Report): string[][] {
   ];
 }
 
-function comparisonSections({ scores, changed, warnings }: Comparison): string[][] {
+function comparisonSections(comparison: Comparison): string[][] {
+  const { scores, warnings } = comparison;
   const rows = Object.entries(scores).map(
     ([name, each]): Row => [
       name,
@@ -75,14 +78,12 @@ function comparisonSections({ scores, changed, warnings }: Comparison): string[]
       formatVerdict(each),
     ],
   );
-  const changes = changed.map(
-    (each): Row => [each.case, each.scorer, formatScore(each.before), formatScore(each.after)],
+  const changes = changesByCase(comparison).map(
+    ([name, row]): Row => [name, ...row.map((change) => (change ? formatChange(change) : ""))],
   );
   return [
     columns(["Scorer", "Before", "After", "Change", "95% interval", "Cases", "Verdict"], rows),
-    changes.length === 0
-      ? ["No case changed."]
-      : cutShort(columns(["Changed cases", "Scorer", "Before", "After"], changes)),
+    changes.length === 0 ? ["No case changed."] : cutShort(columns(["Changed cases", ...Object.keys(scores)], changes)),
     warnings.map((warning) => shorten(warning, 2 * MAX_LINE_CHARS)),
   ];
 }
