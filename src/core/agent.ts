@@ -13,7 +13,15 @@ import type { Agent, AgentOptions, RunOptions } from "./types/agent.ts";
 import type { ResolvedOptions } from "./types/scope.ts";
 import { aModel, assertValid, orFunction } from "./util/check.ts";
 
-/** An agent holds options and nothing else, so one can serve any number of runs at once. */
+/**
+ * Makes an agent of a model, instructions and tools. It holds these options and nothing else, so one can serve any
+ * number of runs at once.
+ *
+ * @example
+ * const assistant = agent({ model, instructions: "Answer briefly.", tools: { weather } });
+ * const { text, messages } = await assistant.run("Is it cold in Oslo?");
+ * await assistant.run("And in Lima?", { history: messages });
+ */
 export function agent<App = unknown, Output = undefined, OwnTools = unknown>(
   options: AgentOptions<App, Output> & { readonly tools?: OwnTools },
 ): Agent<App, Output, OwnTools> {

@@ -1,5 +1,6 @@
 import type { Failure, Progress } from "./types/events.ts";
 
+/** The kind of an `AgentError`. Extensions and your own code may use other codes too. */
 export type ErrorCode =
   | "config"
   | "auth"
@@ -35,6 +36,17 @@ export interface ErrorDetails {
 
 const brand = Symbol.for("isolane.AgentError");
 
+/**
+ * The error that isolane throws. `code` says what kind it is, and `result` holds what a failed run had done.
+ *
+ * @example
+ * try {
+ *   await assistant.run(question);
+ * } catch (error) {
+ *   if (!(error instanceof AgentError) || error.code !== "rate-limit") throw error;
+ *   console.log(`Try again in ${error.retryAfterMs ?? 1000} ms.`);
+ * }
+ */
 export class AgentError extends Error {
   override readonly name = "AgentError";
   declare readonly code: ErrorCode;

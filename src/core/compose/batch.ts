@@ -40,6 +40,7 @@ export type BatchOptions<Item, App = unknown> = {
     { readonly options: (item: Item, index: number) => Awaitable<Omit<RunOptions<App>, "output">> }
   >;
 
+/** How far a batch has got. */
 export interface BatchProgress {
   readonly done: number;
   /** Of `done`, those with an error, or with any status but `completed`. */
@@ -50,6 +51,7 @@ export interface BatchProgress {
   readonly usage: Usage;
 }
 
+/** One item of a batch, with its run's result or its error. */
 export type BatchEntry<Item, Output> = { readonly index: number; readonly item: Item } & (
   | { readonly result: RunResult<Output>; readonly error?: undefined }
   | { readonly error: AgentError; readonly result?: undefined }
@@ -83,6 +85,11 @@ interface Batch {
 /**
  * Runs the agent on each item, and yields each as it ends. An item is pulled only when a slot is free, and a slot is
  * free only once its entry has been taken, so memory stays flat. Leaving the loop stops the runs in flight.
+ *
+ * @example
+ * for await (const { item, result, error } of batch(labeller, tickets, { input: (ticket) => ticket.text })) {
+ *   console.log(item.id, result?.output ?? error?.message);
+ * }
  */
 export async function* batch<Item, App = unknown, Output = undefined>(
   agent: Agent<App, Output>,

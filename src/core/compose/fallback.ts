@@ -6,6 +6,9 @@ type Emit = (piece: Piece) => void;
 /**
  * A model that moves to the next when one cannot serve. A run stays with the model that last served it, so it waits
  * for a dead one only once. If all fail, the run's `retries` apply to the whole list.
+ *
+ * @example
+ * const model = fallback(anthropic("claude-sonnet-5", { apiKey }), openaiResponses("gpt-5", { apiKey: otherKey }));
  */
 export function fallback<App = unknown>(...given: readonly Model<App>[]): Model<App> {
   if (given.length === 0) throw new AgentError("config", "fallback() needs at least one model.");

@@ -28,7 +28,12 @@ interface Speaker {
 /** A brand on a handoff tool, which holds the agent that it leads to. */
 const handoffBrand: unique symbol = Symbol.for("isolane.handoff");
 
-/** A tool that passes the conversation itself to another agent. The history alone says whose turn it is. */
+/**
+ * A tool that passes the conversation itself to another agent. The history alone says whose turn it is.
+ *
+ * @example
+ * const triage = agent({ model, tools: { toBilling: handoff(billing, { description: "For bills and refunds" }) } });
+ */
 export function handoff<App = unknown, Input = unknown, Output = unknown>(
   next: AgentRef<App, Output>,
   options: HandoffOptions<Input, App>,

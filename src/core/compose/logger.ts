@@ -8,7 +8,12 @@ export interface LoggerOptions {
   readonly maxChars?: number;
 }
 
-/** An `onEvent` listener that prints a run. It keeps no state, so any number of runs may share one. */
+/**
+ * An `onEvent` listener that prints a run. It keeps no state, so any number of runs may share one.
+ *
+ * @example
+ * await assistant.run("Is it cold in Oslo?", { onEvent: logger() });
+ */
 export function logger(options: LoggerOptions = {}): (event: Event) => void {
   checkOptions("the options of logger()", options, { write: rules.function, maxChars: rules.positive });
   // As the first argument, a line would be read as a format.

@@ -11,7 +11,12 @@ export interface SubagentOptions<Input, App>
   readonly maxDepth?: number;
 }
 
-/** A tool that gives its input to another agent, in a conversation of that call's own, and returns the answer. */
+/**
+ * A tool that gives its input to another agent, in a conversation of that call's own, and returns the answer.
+ *
+ * @example
+ * const lead = agent({ model, tools: { research: subagent(researcher, { description: "Researches one question" }) } });
+ */
 export function subagent<App = unknown, Input = { task: string }, Output = unknown>(
   child: AgentRef<App, Output>,
   options: SubagentOptions<Input, App>,

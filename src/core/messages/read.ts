@@ -108,6 +108,7 @@ export function toMessage(given: unknown, where = "message", reads?: Promise<unk
   return seal(copy as unknown as Message);
 }
 
+/** `toMessage` for each of a list. `where` names the list in an error. */
 export function toMessages(list: unknown, where: string, reads?: Promise<unknown>[]): Message[] {
   assertValid(where, list, ["an array of messages", isList]);
   return [...(list as unknown[])].map((message, at) =>
@@ -127,7 +128,12 @@ export function readInput(input: unknown, reads?: Promise<unknown>[]): Message[]
   return [seal({ id: newId(), role: "user", content: toParts(list, "user", "input", reads) })];
 }
 
-/** A message's text parts, joined. Reasoning is not text. */
+/**
+ * A message's text parts, joined. Reasoning is not text.
+ *
+ * @example
+ * console.log(textOf(result.messages.at(-1)));
+ */
 export function textOf(message: { readonly content: string | readonly Part[] } | undefined): string {
   const content = message?.content ?? "";
   if (isString(content)) return content;

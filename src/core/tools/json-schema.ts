@@ -8,6 +8,13 @@ import { aSchema } from "./schema.ts";
 /**
  * Makes a plain JSON Schema usable wherever a schema is wanted. No code is generated. With `validator`, a schema that
  * cannot describe itself does the checking and gives the type.
+ *
+ * @example
+ * const input = jsonSchema<{ city: string }>({
+ *   type: "object",
+ *   properties: { city: { type: "string" } },
+ *   required: ["city"],
+ * });
  */
 export function jsonSchema<T = Record<string, unknown>>(plain: object, validator?: Schema<T>): Schema<T> {
   assertValid("The argument of jsonSchema()", plain, anObject);

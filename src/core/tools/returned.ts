@@ -7,12 +7,18 @@ import { frozenJson, toJson } from "../util/json.ts";
 /** A brand that tells a `toolResult` from a plain value of the same shape. */
 const resultBrand: unique symbol = Symbol.for("isolane.toolResult");
 
+/** A tool's result in two parts: `content` for the model, and `data` for the page. Make one with `toolResult`. */
 export interface ToolResult<Data = unknown> {
   readonly content: ContentInput;
   readonly data?: Data;
 }
 
-/** Return it from `execute` to give the model text and files, and the page sources, and `data` of its own. */
+/**
+ * Return it from `execute` to give the model text and files, and the page sources, and `data` of its own.
+ *
+ * @example
+ * return toolResult({ content: `Found ${orders.length} orders.`, data: { orders } });
+ */
 export function toolResult<Data = unknown>(result: ToolResult<Data>): ToolResult<Data> {
   return { content: result.content, data: result.data, [resultBrand]: true } as ToolResult<Data>;
 }

@@ -13,6 +13,7 @@ import { answersTo, assertInTime, byCallId, type CheckedAnswer, copyAnswers, mat
 import { createJob, type Job } from "./job.ts";
 import { runPool } from "./pool.ts";
 
+/** The options of `runTools`. */
 export type RunToolsOptions<App = unknown> = PoolOptions<App> &
   CallOptions<App> & {
     /** For calls that came back `pending`. */
@@ -24,6 +25,9 @@ export type RunToolsOptions<App = unknown> = PoolOptions<App> &
 /**
  * The tool pool by itself, for a loop of your own. Resolves to one tool message for each call, in their order. An
  * `input` may be the model's JSON text. It rejects for wrong arguments or a listener that throws, never for a tool.
+ *
+ * @example
+ * const results = await runTools([{ id: "call_1", name: "weather", input: { city: "Oslo" } }], { weather });
  */
 export async function runTools<App = unknown>(
   calls: readonly Readonly<{ id: string; name: string; input: unknown }>[],

@@ -48,6 +48,17 @@ function checked<T extends SomeTool<never>>(subject: string, definition: T): T {
   return Object.freeze({ ...definition });
 }
 
+/**
+ * Defines a function that the model may call. Its input is checked against the schema, which also types `execute`. The
+ * tool's name is its key in the agent's `tools`.
+ *
+ * @example
+ * const weather = tool({
+ *   description: "The weather in a city",
+ *   input: z.object({ city: z.string() }),
+ *   execute: ({ city }, { signal }) => lookUpWeather(city, signal),
+ * });
+ */
 export function tool<Input, App = unknown, Written = unknown, Progress = unknown, Returned = unknown>(
   definition: ToolDefinition<Input, App, Written, Progress, Returned>,
 ): Tool<Input, App, ToolTypes<Written, Progress, Returned>> {

@@ -90,6 +90,7 @@ export interface PoolOptions<App = unknown> {
   readonly middleware?: readonly Middleware<App>[];
 }
 
+/** The options of `agent`. `with` and each run may lay others over them. */
 export interface AgentOptions<App = unknown, Output = unknown> extends PoolOptions<App> {
   readonly model: Dynamic<Model<App>, App>;
   readonly instructions?: Dynamic<string | undefined, App>;
@@ -117,6 +118,7 @@ export type CallOptions<App> = {
   readonly onEvent?: ((event: Event) => unknown) | undefined;
 } & (undefined extends App ? { readonly app?: App } : { readonly app: App });
 
+/** The options of one run: its `history`, `app`, `signal` and `onEvent`, and any of the agent's own. */
 export type RunOptions<App = unknown, Output = unknown> = Partial<AgentOptions<App, Output>> &
   CallOptions<App> & { readonly history?: readonly MessageInput[] | undefined };
 

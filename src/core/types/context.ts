@@ -28,6 +28,7 @@ export interface ToolContext<App = unknown, Progress = unknown> extends Context<
   readonly scope?: CallScope;
 }
 
+/** A value, or a promise of one. */
 export type Awaitable<T> = T | PromiseLike<T>;
 
 /** A value, or a function of the context that gives it. */

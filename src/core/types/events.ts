@@ -1,6 +1,8 @@
 import type { Json, Message, Pending, Usage } from "./messages.ts";
 
+/** How a run ended. It is `paused` while a call waits for an answer. A run that fails rejects instead. */
 export type Status = "completed" | "paused" | "aborted" | "limit" | "refused";
+/** What ended a run with the status `limit`: `maxSteps`, the length of one reply, or a part of the `budget`. */
 export type Limit = "steps" | "length" | "tokens" | "cost" | "time";
 /** With `public`, its words were meant for a page. */
 export type Failure = Readonly<{ code: string; message: string; public?: boolean }>;
@@ -52,6 +54,7 @@ export type Outcome<Output = unknown> = Readonly<
   | { status: "refused"; output?: undefined; limit?: undefined }
 >;
 
+/** What a run resolves to. Check `status` first: only a `completed` run has an `output`. */
 export type RunResult<Output = unknown> = Progress & Outcome<Output>;
 
 /** A run under way. Leaving a loop over its events aborts it. */

@@ -1,4 +1,6 @@
+/** A value that JSON can hold. */
 export type Json = null | boolean | number | string | readonly Json[] | JsonObject;
+/** A JSON value that is an object. */
 export type JsonObject = { readonly [key: string]: Json };
 
 /** A provider's own data, such as a signature. Only the server that `origin` stands for gets it back. */
@@ -16,8 +18,10 @@ export type ToolCallPart = Tagged<"tool-call", { id: string; name: string; input
 export type SourcePart = Tagged<"source", { url?: string; title?: string }>;
 /** A provider-run tool, or a block unknown to isolane. */
 export type ProviderPart = Tagged<"provider", unknown>;
+/** One piece of a message's content. `type` tells which kind. */
 export type Part = TextPart | FilePart | ReasoningPart | ToolCallPart | SourcePart | ProviderPart;
 
+/** Why the model's reply ended. */
 export type Finish = "stop" | "tool-calls" | "length" | "refusal" | "aborted" | "error";
 
 /** `input` counts cached tokens too, and `output` reasoning tokens. An unknown cost is absent. */
@@ -31,6 +35,7 @@ export type Usage = Readonly<{
   cost?: number;
 }>;
 
+/** How a call ended, or `pending` while it waits for an answer. An `abandoned` call may have taken effect. */
 export type ToolStatus = "ok" | "error" | "timeout" | "interrupted" | "abandoned" | "denied" | "pending";
 
 /** Marks a message that is not the user's words: a background call's outcome, or a scheduled event. */
@@ -38,8 +43,10 @@ export type Notice = Readonly<
   { type: "call"; callId: string; name: string; status: ToolStatus; data?: Json } | { type: "scheduled"; name: string }
 >;
 
+/** A message from the user, or a system message. */
 export type UserMessage = Readonly<{ id: string; role: "system" | "user"; content: readonly Part[]; notice?: Notice }>;
 
+/** One reply of the model, with its text, reasoning and tool calls as parts. */
 export type AssistantMessage = Readonly<{
   id: string;
   role: "assistant";
@@ -59,6 +66,7 @@ export type AssistantMessage = Readonly<{
 /** A file that did not reach the model, and the message that holds it. */
 export type OmittedFile = Readonly<{ messageId: string; name?: string; reason: string }>;
 
+/** The result of one tool call. Every call has exactly one, however it ended. */
 export type ToolMessage = Readonly<{
   id: string;
   role: "tool";
@@ -83,6 +91,7 @@ export type ToolMessage = Readonly<{
 /** Plain JSON, deeply frozen, and the only state of a conversation. */
 export type Message = UserMessage | AssistantMessage | ToolMessage;
 
+/** A call that the model made. `input` is as the model wrote it, before validation. */
 export type ToolCall = Readonly<{ id: string; name: string; input: Json }>;
 
 /** A call that waits for an approval, or for a result from the caller. */
@@ -99,6 +108,7 @@ export type Pending = Readonly<{
   background?: boolean;
 }>;
 
+/** The answer to a pending call: an approval or a denial, or the result of a tool that has no `execute`. */
 export type Answer =
   | Readonly<{ callId: string; approved: boolean; input?: unknown; reason?: string }>
   | Readonly<{ callId: string; result: unknown }>;
@@ -122,4 +132,5 @@ type Loose<M extends Message, Optional extends keyof M> = Omit<M, "content" | Op
 export type MessageInput =
   Loose<UserMessage, "id"> | Loose<AssistantMessage, "id"> | Loose<ToolMessage, "id" | "name" | "status">;
 
+/** What a run starts with: a text, a list of texts and files, or whole messages. */
 export type Input = ContentInput | MessageInput | readonly MessageInput[];

@@ -22,6 +22,7 @@ export interface ToolSpec {
   readonly inputSchema: JsonObject;
 }
 
+/** One request to a model, in a form that belongs to no provider. */
 export interface ModelRequest<App = unknown> {
   /** A middleware may put another in its place. */
   readonly model: Model<never>;
@@ -59,6 +60,7 @@ export interface Price {
   readonly cacheWrite?: number;
 }
 
+/** A language model, as an adapter such as `anthropic` makes it. `generate` makes one request, and the run retries. */
 export interface Model<App = unknown> {
   readonly id: string;
   readonly generate: (request: ModelRequest<App>, emit: (piece: Piece) => void) => Promise<Reply>;

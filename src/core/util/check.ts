@@ -3,6 +3,7 @@ import { isList, isObject } from "./json.ts";
 
 /** What a value must be, in words, and the test for it. */
 export type Rule = readonly [expected: string, test: (value: unknown) => boolean];
+/** The rule for each option that `checkOptions` is to accept, by its name. */
 export type Rules = Readonly<Record<string, Rule>>;
 
 export const isString = (value: unknown): value is string => typeof value === "string";
