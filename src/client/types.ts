@@ -16,6 +16,7 @@ import type {
 import type { Session } from "../session/session.ts";
 import type { AppOf, CallOf, DeepPartial, OutputOf, PageToolsOf } from "./agent-types.ts";
 
+/** What a page sends: text, or a list of texts and files. */
 export type ChatInput = string | readonly (string | Blob | TextPart | FilePart)[];
 
 /** Answers a tool that has no `execute`. Declared as a method, so that `input` may be annotated with its own type. */
@@ -59,6 +60,7 @@ interface CommonOptions {
   readonly limit?: number;
 }
 
+/** The options of `chat` and `useChat`, for a conversation on a server or an agent that runs in the page. */
 export type ChatOptions<App = unknown> = (ServedOptions | LocalOptions<App>) &
   CommonOptions & { readonly tools?: Readonly<Record<string, PageTool | undefined>> };
 
@@ -66,6 +68,7 @@ export type ChatOptions<App = unknown> = (ServedOptions | LocalOptions<App>) &
 export type AgentChatOptions<A> = (ServedOptions | LocalOptions<AppOf<A>>) &
   CommonOptions & { readonly tools?: PageToolsOf<A> };
 
+/** A tool call as a page shows it, from its first streamed input to its result. */
 export interface ChatCall extends ToolCall {
   /** While it is `streaming`, `input` is the text that the model has written so far. */
   readonly state: "streaming" | "queued" | "running" | ToolStatus;
@@ -78,6 +81,7 @@ export interface ChatCall extends ToolCall {
   readonly result?: ToolMessage;
 }
 
+/** What a chat is doing. It is `paused` while a call waits for an answer. */
 export type ChatStatus = "loading" | "idle" | "running" | "reconnecting" | "paused" | "failed";
 
 /** Input that is not stored yet. */

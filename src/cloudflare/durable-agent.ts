@@ -4,6 +4,7 @@ import { checkRunner, type RunnerOptions, runnerRules } from "../server/conversa
 import { ConversationObject, type ObjectOptions } from "./conversation-object.ts";
 import type { Storage } from "./storage.ts";
 
+/** The options of `durableAgent`. */
 export type DurableAgentOptions<App = unknown, Env = unknown, Caller = unknown, Output = unknown> = RunnerOptions<
   App,
   Env,

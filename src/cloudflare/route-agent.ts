@@ -4,6 +4,7 @@ import { type GateOptions, gate, gateRules } from "../server/gate.ts";
 import { checkNamespace, type Namespace, sendCommand } from "./link.ts";
 import { socketProtocol } from "./sockets.ts";
 
+/** The options of `routeAgent`. */
 export interface RouteAgentOptions<Env = unknown, Caller = unknown> extends GateOptions<Env, Caller> {
   /** Passed to `authorize`. */
   readonly env?: Env;
@@ -11,7 +12,14 @@ export interface RouteAgentOptions<Env = unknown, Caller = unknown> extends Gate
   readonly socket?: boolean;
 }
 
-/** Checks and authorizes a request in the Worker, and passes it to its conversation's object. */
+/**
+ * Checks and authorizes a request in the Worker, and passes it to its conversation's object.
+ *
+ * @example
+ * export default {
+ *   fetch: (request: Request, env: Env) => routeAgent(request, env.CONVERSATION, { basePath: "/chat", authorize }),
+ * };
+ */
 export async function routeAgent<Env = unknown, Caller = unknown>(
   request: Request,
   namespace: Namespace,

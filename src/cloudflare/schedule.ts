@@ -8,6 +8,7 @@ import { scheduleRules } from "../session/schedule.ts";
 import { checkId } from "../session/stores/arguments.ts";
 import { callObject, checkNamespace, type Namespace, type ServerCommand } from "./link.ts";
 
+/** What `scheduleRun` is to send, and when. */
 export interface ScheduleOptions {
   /** It enters the conversation as a user's message. */
   readonly input: string | readonly (TextPart | FilePart)[];
@@ -27,7 +28,12 @@ async function ask(subject: string, namespace: Namespace, id: string, command: S
   return callObject(namespace, id, command);
 }
 
-/** Has a conversation's object start a run later, once. Resolves to its name when it is stored. */
+/**
+ * Has a conversation's object start a run later, once. Resolves to its name when it is stored.
+ *
+ * @example
+ * await scheduleRun(env.CONVERSATION, id, { input: "Has the parcel arrived?", at: Date.now() + 3_600_000 });
+ */
 export async function scheduleRun(namespace: Namespace, id: string, options: ScheduleOptions): Promise<string> {
   checkOptions("the options of scheduleRun()", options, scheduleRules, ["at"]);
   const { at, caller, notice, name = newId() } = options;
@@ -50,7 +56,7 @@ export async function scheduleRun(namespace: Namespace, id: string, options: Sch
   return name;
 }
 
-/** False if no run of that name is waiting for its time. */
+/** Cancels a run that `scheduleRun` stored. False if no run of that name is waiting for its time. */
 export async function unscheduleRun(namespace: Namespace, id: string, name: string): Promise<boolean> {
   assertValid("The name given to unscheduleRun()", name, aString);
   return (

@@ -9,6 +9,7 @@ interface AiBinding {
   run(model: never, inputs: never, options?: never): Promise<unknown>;
 }
 
+/** The options of `workersAi`. */
 export interface WorkersAiOptions<App = unknown>
   extends Pick<OpenAIOptions<App>, "body" | "headers" | "price" | "contextWindow"> {
   /** `env.AI`, or a function of the context that gives it. */

@@ -22,7 +22,12 @@ const names = [
   "fileUrl",
 ] as const satisfies (keyof ChatControls)[];
 
-/** A chat's snapshot with its actions. Components that name the same conversation share one chat and one stream. */
+/**
+ * A chat's snapshot with its actions. Components that name the same conversation share one chat and one stream.
+ *
+ * @example
+ * const { messages, status, send, stop } = useChat({ url: "/chat", id });
+ */
 export function useChat<A extends SomeAgent = never>(
   options: IfNamed<A, AgentChatOptions<A>>,
 ): ChatState<A> & ChatControls<A>;

@@ -1,6 +1,7 @@
 import { configError } from "../core/error.ts";
 import { aBoolean, checkOptions, isFunction, isString, type Rules } from "../core/util/check.ts";
 
+/** Which pages of other origins may call the routes. */
 export interface CorsOptions {
   /** The origins whose pages may call the routes: one, a list, a test, or `"*"` for any. */
   readonly origin: string | readonly string[] | ((origin: string) => boolean);

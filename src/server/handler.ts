@@ -11,6 +11,7 @@ import { type GateOptions, gate, gateRules } from "./gate.ts";
 import { perform } from "./perform.ts";
 import { type RequestContext, resourceRules, serve } from "./served-store.ts";
 
+/** The options of `handler`. */
 export type HandlerOptions<App = unknown, Env = unknown, Caller = unknown, Output = unknown> = GateOptions<
   Env,
   Caller
@@ -28,6 +29,7 @@ export type HandlerOptions<App = unknown, Env = unknown, Caller = unknown, Outpu
     readonly pollMs?: number;
   };
 
+/** A function from a request to its response, to mount in any server that speaks `fetch`. */
 export type Handler<Env = unknown> = (
   request: Request,
   env?: Env,

@@ -5,6 +5,7 @@ import type { SentEvent } from "../session/follow.ts";
 import { reporter } from "./replies.ts";
 import { eventStream } from "./sse.ts";
 
+/** The options of `toResponse`. */
 export interface ToResponseOptions {
   /** The longest silence on the stream. Default 10,000. */
   readonly heartbeatMs?: number;
@@ -12,7 +13,12 @@ export interface ToResponseOptions {
   readonly onError?: (error: unknown) => unknown;
 }
 
-/** Serves one run as server-sent events. Nothing can resume it, so a reader who leaves aborts the run. */
+/**
+ * Serves one run as server-sent events. Nothing can resume it, so a reader who leaves aborts the run.
+ *
+ * @example
+ * return toResponse(assistant.stream(await request.text(), { signal: request.signal }));
+ */
 export function toResponse(stream: RunStream, options: ToResponseOptions = {}): Response {
   assertValid("The first argument of toResponse()", stream, [
     "what agent.stream() returns",

@@ -10,6 +10,7 @@ import type { SessionConfig } from "./config.ts";
 import { saveMessage } from "./files/storage.ts";
 import { withCheck } from "./scheduler/scheduler.ts";
 
+/** Input that is to start a run later, and when. */
 export interface ScheduledInput {
   readonly input: ContentInput;
   /** A date, or milliseconds since 1970. A time in the past means now. */

@@ -36,6 +36,7 @@ import { aScheduler, type Scheduler, wakeThrough } from "./scheduler/scheduler.t
 import { stop } from "./stop.ts";
 import { checkId } from "./stores/arguments.ts";
 
+/** The options of `session`: which conversation it is, and where and how it is kept. */
 export interface SessionOptions<App = unknown> {
   readonly store: Store;
   /** Keeps the bytes of files out of the log. Messages then hold short references. */
@@ -133,7 +134,14 @@ const sessionRules: Rules = {
   compaction: anything,
 };
 
-/** Keeps an agent's conversation in a store, so that it outlives a crash. */
+/**
+ * Keeps an agent's conversation in a store, so that it outlives a crash.
+ *
+ * @example
+ * const conversation = session(assistant, { store: memoryStore(), id: "ada" });
+ * await conversation.run("My name is Ada.");
+ * const { text } = await conversation.run("What is my name?");
+ */
 export function session<App, Output>(
   agent: Agent<App, Output>,
   given: SessionOptions<NoInfer<App>>,

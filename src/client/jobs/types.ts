@@ -6,6 +6,7 @@ import type { ChatError, ServedOptions } from "../types.ts";
 type GivenTo<W> = W extends Workflow<infer Given, infer _Output, infer _App> ? Given : never;
 type OutputOf<W> = W extends Workflow<infer _Given, infer Output, infer _App> ? Output : never;
 
+/** Where a page finds a job, and how often it looks. */
 export interface JobClientOptions extends Pick<ServedOptions, "url" | "id" | "headers" | "fetch"> {
   /** How often to look at a job that is paused, has failed or has not begun. Default 3,000. */
   readonly pollMs?: number;
@@ -40,6 +41,7 @@ export interface JobControls<W = Workflow> {
   readonly delete: () => Promise<void>;
 }
 
+/** A page's view of one job, and the controls for it. */
 export interface JobClient<W = Workflow> extends JobControls<W> {
   readonly snapshot: JobSnapshot<W>;
   /** The client follows the job for as long as it has a listener. Gives the function that removes this one. */

@@ -5,6 +5,7 @@ import type { DurableAgent } from "../durable-agent.ts";
 import type { Storage } from "../storage.ts";
 import { JobObject } from "./job-object.ts";
 
+/** The options of `durableWorkflow`. */
 export type DurableWorkflowOptions<App = unknown, Env = unknown, Caller = unknown> = JobRunnerOptions<App, Env, Caller>;
 
 /**

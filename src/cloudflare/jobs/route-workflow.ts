@@ -4,6 +4,7 @@ import { type JobGateOptions, jobGate, jobGateRules } from "../../server/jobs/ga
 import { checkNamespace, type Namespace } from "../link.ts";
 import { sendToJob } from "./link.ts";
 
+/** The options of `routeWorkflow`. */
 export interface RouteWorkflowOptions<Env = unknown, Caller = unknown> extends JobGateOptions<Env, Caller> {
   /** Passed to `authorize`. */
   readonly env?: Env;

@@ -13,6 +13,7 @@ import { type JobGateOptions, jobGate, jobGateRules } from "./gate.ts";
 import { type JobRunner, type JobRunnerOptions, jobRunnerRules, openJob } from "./host.ts";
 import { performJobCall, performJobCommand } from "./perform.ts";
 
+/** The options of `workflowHandler`. */
 export type WorkflowHandlerOptions<App = unknown, Env = unknown, Caller = unknown> = JobGateOptions<Env, Caller> &
   JobRunnerOptions<App, Env, Caller> &
   Pick<HandlerOptions<unknown, Env>, "store" | "scheduler" | "pollMs">;

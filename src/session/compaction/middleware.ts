@@ -87,6 +87,9 @@ export function compactingMiddleware(store: CompactionStore, options: Compaction
 /**
  * Compaction for runs without a session. It changes what is sent; the history keeps every message, and the reply that
  * follows a compaction carries it in `state`, so that later runs need not summarise again. List it last.
+ *
+ * @example
+ * const assistant = agent({ model, middleware: [compaction({ model: cheaperModel })] });
  */
 export function compaction<App = unknown>(given: CompactionOptions<App> = {}): Middleware<App> {
   checkCompaction(given);

@@ -11,6 +11,7 @@ import {
 import { addUsage, scopeOf, toMessage } from "../../extension/index.ts";
 import { charsIn, clip } from "./view.ts";
 
+/** When and how a long conversation is shortened to fit the model's context window. */
 export interface CompactionOptions<App = unknown> {
   /** Writes the summaries. Default: the run's own model. */
   readonly model?: Model<App>;

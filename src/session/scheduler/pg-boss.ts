@@ -18,6 +18,7 @@ interface Job {
   readonly data: unknown;
 }
 
+/** The options of `pgBossScheduler`. */
 export interface PgBossSchedulerOptions {
   /** The pg-boss queue, which is created if need be. Give each app that shares a database its own. Default "isolane". */
   readonly queue?: string;

@@ -6,6 +6,9 @@ const LONGEST_DELAY_MS = 2 ** 31 - 1;
 /**
  * A scheduler for one process or one page. Its wake-ups end with the process, so after a restart call `recover()` on
  * what may have been left, which asks for them again. They do not keep Node from exiting.
+ *
+ * @example
+ * const conversation = session(assistant, { store, id: "ada", scheduler: timerScheduler() });
  */
 export function timerScheduler(): Scheduler & { close(): void } {
   const listeners = new Map<string, (id: string) => Promise<void>>();

@@ -7,6 +7,12 @@ export interface D1DatabaseLike {
   batch(statements: unknown[]): Promise<readonly { readonly results: readonly unknown[] }[]>;
 }
 
+/**
+ * The driver for a Cloudflare D1 database.
+ *
+ * @example
+ * const store = sqlStore(d1(env.DB));
+ */
 export function d1(database: D1DatabaseLike): SqlDriver {
   if (typeof database?.batch !== "function") {
     throw configError("d1 needs a D1 binding, such as `env.DB`. Check its name under `d1_databases`.");

@@ -7,6 +7,12 @@ export interface DurableObjectStorageLike {
   transactionSync<T>(work: () => T): T;
 }
 
+/**
+ * The driver for a Durable Object's own SQLite storage.
+ *
+ * @example
+ * const store = sqlStore(durableObjectSql(ctx.storage));
+ */
 export function durableObjectSql(storage: DurableObjectStorageLike): SqlDriver {
   if (typeof storage?.transactionSync !== "function") {
     throw configError("durableObjectSql needs the `ctx.storage` of a Durable Object listed in `new_sqlite_classes`.");

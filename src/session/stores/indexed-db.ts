@@ -10,7 +10,12 @@ import { idOfEntry, toEntries, toRows } from "./rows.ts";
 /** `log` holds the entries' rows, and `heads` each session's count of entries. */
 type Connection = IndexedDbConnection<"heads" | "log">;
 
-/** Keeps sessions in the IndexedDB database `name`, which every tab and worker of the origin shares. */
+/**
+ * Keeps sessions in the IndexedDB database `name`, which every tab and worker of the origin shares.
+ *
+ * @example
+ * const conversation = session(assistant, { store: indexedDbStore(), id: "notes" });
+ */
 export function indexedDbStore(name = "isolane"): Store & Required<Pick<Store, "list">> {
   if (typeof name !== "string") throw configError("indexedDbStore takes the name of a database, as a string.");
   const connection: Connection = new IndexedDbConnection(name, ["heads", "log"]);

@@ -17,7 +17,12 @@ function copyOf<T>(value: T): T {
   return copy;
 }
 
-/** Keeps sessions for as long as the store object lives. */
+/**
+ * Keeps sessions for as long as the store object lives.
+ *
+ * @example
+ * const conversation = session(assistant, { store: memoryStore(), id: "ada" });
+ */
 export function memoryStore(): Required<Store> {
   // Copied on the way in and out, so that no caller shares an object with the log.
   const logs = new Map<string, Entry[]>();

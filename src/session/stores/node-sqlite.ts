@@ -9,6 +9,12 @@ export interface NodeSqliteLike {
 
 const busyLimitMs = 30_000;
 
+/**
+ * The driver for a `DatabaseSync` of Node's or Deno's built-in SQLite module.
+ *
+ * @example
+ * const store = sqlStore(nodeSqlite(new DatabaseSync("sessions.db")));
+ */
 export function nodeSqlite(database: NodeSqliteLike): SqlDriver {
   if (typeof database?.prepare !== "function") {
     throw configError('nodeSqlite needs an open database, such as `new DatabaseSync("sessions.db")`.');

@@ -22,7 +22,12 @@ const sharedBy = /* @__PURE__ */ memo((pool: PostgresPoolLike) => {
   return { lock: postgresLock(connect), notifications: new PostgresNotifications(pool, connect) };
 });
 
-/** The driver for a `Pool` of `pg`. */
+/**
+ * The driver for a `Pool` of `pg`.
+ *
+ * @example
+ * const store = sqlStore(postgres(new pg.Pool({ connectionString })));
+ */
 export function postgres(pool: PostgresPoolLike, { lock = true, listen = lock }: PostgresOptions = {}): SqlDriver {
   // A lone `Client` has `connect` too, and is told by its `connectionParameters`.
   if (typeof pool?.connect !== "function" || "connectionParameters" in pool) {

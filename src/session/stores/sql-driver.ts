@@ -1,5 +1,6 @@
 import type { Store } from "../../core/types/store.ts";
 
+/** One statement that a `SqlDriver` is to run, with the values for its placeholders. */
 export interface SqlStatement {
   /** Every `?` in it is a placeholder. */
   readonly sql: string;

@@ -19,7 +19,12 @@ interface Tables {
   readonly run: RunStatements;
 }
 
-/** Keeps sessions in a SQL database, in tables that it makes when it first needs them. */
+/**
+ * Keeps sessions in a SQL database, in tables that it makes when it first needs them.
+ *
+ * @example
+ * const conversation = session(assistant, { store: sqlStore(d1(env.DB)), id: "ada" });
+ */
 export function sqlStore(
   driver: SqlDriver,
   { table = "isolane_log" }: SqlStoreOptions = {},
