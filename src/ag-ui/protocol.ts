@@ -8,7 +8,12 @@ import type { Send } from "../server/command.ts";
 import { type Exchange, type Protocol, readSend } from "../server/protocol.ts";
 import { agUiEvents } from "./events.ts";
 
-/** Serves AG-UI clients at `/:id/ag-ui`. */
+/**
+ * Serves AG-UI clients at `/:id/ag-ui`.
+ *
+ * @example
+ * const handle = handler({ agent, store, authorize, protocols: [agUi()] });
+ */
 export function agUi(): Protocol {
   return { routes: { "/ag-ui": { POST: post } } };
 }

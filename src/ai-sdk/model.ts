@@ -7,6 +7,7 @@ import { type Omissions, warnedOf, withoutUnfetchable } from "./omissions.ts";
 import { readStream } from "./reply.ts";
 import type { AiSdkLanguageModel, ProviderOptions } from "./specification.ts";
 
+/** The options of `aiSdkModel`. */
 export interface AiSdkModelOptions<App = unknown> extends Pick<AdapterOptions, "price" | "contextWindow"> {
   /** The package's own options, under its name, as in `{ bedrock: { reasoningConfig } }`. */
   readonly providerOptions?: Dynamic<ProviderOptions, App>;

@@ -9,7 +9,12 @@ import { json } from "../server/replies.ts";
 import { uiChunks } from "./chunks.ts";
 import { replyId, toUiMessages } from "./messages.ts";
 
-/** Serves the AI SDK's `useChat` at `/:id/ai-sdk`. */
+/**
+ * Serves the AI SDK's `useChat` at `/:id/ai-sdk`.
+ *
+ * @example
+ * const handle = handler({ agent, store, authorize, protocols: [aiSdk()] });
+ */
 export function aiSdk(): Protocol {
   return { routes: { "/ai-sdk": { POST: post, GET: history }, "/ai-sdk/*/stream": { GET: resume } } };
 }

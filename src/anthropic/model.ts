@@ -7,6 +7,7 @@ import { anthropicHistory } from "./history.ts";
 import { files, schemas } from "./models.ts";
 import { anthropicReader } from "./reply.ts";
 
+/** The options of `anthropic`. */
 export interface AnthropicOptions<App = unknown> extends AdapterOptions<App> {
   /** Lets a page call Anthropic directly. Whoever can open the page can read the key. */
   readonly browser?: boolean;

@@ -3,6 +3,7 @@ import { assertValid, checkOptions, type Dynamic, rules, scopeOf } from "../exte
 import { type Definition, definitionError, readDefinition } from "./definition.ts";
 import { templateOf, type Variables } from "./template.ts";
 
+/** The options of `agentFrom`: all that a definition is allowed to name. */
 export interface DefinitionOptions<App = unknown> {
   /** The models that a definition may name. The first is for one that names none. */
   readonly models: Readonly<Record<string, Dynamic<Model<App>, App>>>;

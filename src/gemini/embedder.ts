@@ -3,6 +3,7 @@ import { rules } from "../extension/index.ts";
 import { type Embedder, type EmbedderOptions, embedderOptions, httpEmbedder } from "../provider/index.ts";
 import { bareName, endpointOf } from "./endpoint.ts";
 
+/** The options of `geminiEmbedder`. */
 export interface GeminiEmbedderOptions<App = unknown> extends EmbedderOptions<App> {
   /** What the vectors are for, such as `"RETRIEVAL_DOCUMENT"` or `"RETRIEVAL_QUERY"`. */
   readonly taskType?: string;
@@ -10,7 +11,12 @@ export interface GeminiEmbedderOptions<App = unknown> extends EmbedderOptions<Ap
 
 type Reply = { embeddings?: { values?: number[] }[]; usageMetadata?: { promptTokenCount?: number } };
 
-/** An embedding model on the Gemini API. */
+/**
+ * An embedding model on the Gemini API.
+ *
+ * @example
+ * const { embeddings } = await geminiEmbedder("gemini-embedding-001", { apiKey }).embed(["Oslo is cold."]);
+ */
 export function geminiEmbedder<App = unknown>(name: string, given: GeminiEmbedderOptions<App> = {}): Embedder<App> {
   const options = embedderOptions(name, given, { taskType: rules.string });
   return httpEmbedder(name, options, {

@@ -7,6 +7,7 @@ import { geminiHistory } from "./history.ts";
 import { factsOf, files, schemas } from "./models.ts";
 import { geminiReader } from "./reply.ts";
 
+/** The options of `gemini`. */
 export type GeminiOptions<App = unknown> = AdapterOptions<App>;
 
 /**

@@ -8,7 +8,12 @@ import { serverFor } from "./server.ts";
 /** A Worker notices that a client has gone only when it next writes. */
 const HEARTBEAT_MS = 1000;
 
-/** Serves tools, or an agent, over MCP's Streamable HTTP. It keeps no sessions, so any instance can take any request. */
+/**
+ * Serves tools, or an agent, over MCP's Streamable HTTP. It keeps no sessions, so any instance can take any request.
+ *
+ * @example
+ * export default { fetch: mcpServer({ name: "shop", tools: { orders }, authorize }) };
+ */
 export function mcpServer<App = unknown, Env = unknown, Caller = unknown>(
   options: McpServerOptions<App, Env, Caller>,
 ): (request: Request, env?: Env) => Promise<Response> {

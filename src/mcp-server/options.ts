@@ -8,6 +8,7 @@ import type { Tools } from "../core/types/tools.ts";
 import { aFunction, anObject, aString, checkOptions, isString, type Rules } from "../core/util/check.ts";
 import { isList } from "../core/util/json.ts";
 
+/** The options of `mcpServer`. */
 export interface McpServerOptions<App = unknown, Env = unknown, Caller = unknown>
   extends Omit<PoolOptions<App>, "concurrency"> {
   readonly name: string;

@@ -17,6 +17,7 @@ export interface McpToolInfo {
   }>;
 }
 
+/** A call to an MCP tool: what the server says about the tool, and the call's input. */
 export interface McpCall extends McpToolInfo {
   readonly input: Readonly<Record<string, unknown>>;
 }
@@ -27,6 +28,7 @@ type Credential<T, App> = T | ((ctx: Context<App>, why: { readonly refresh: bool
 /** Makes one request to `server`, by calling `send` with a bearer token, and again with another if that is refused. */
 export type McpAuth = (server: URL, send: (token?: string) => Promise<Response>) => Promise<Response>;
 
+/** The options of `mcp`, for one server. */
 export interface McpOptions<App = unknown> {
   /** The server's Streamable HTTP endpoint. */
   readonly url: Dynamic<string | URL, App>;

@@ -13,6 +13,7 @@ import type { ServerConfig } from "./options.ts";
 import { openServer } from "./server-tools.ts";
 import type { McpTool } from "./tool.ts";
 
+/** The tools of the servers that `mcpTools` connected to. Close it when you are done. */
 export interface McpTools<App = unknown> {
   /** For `runTools`, or an agent's `tools`. They act as the user who connected. */
   readonly tools: Tools<App>;
@@ -21,7 +22,17 @@ export interface McpTools<App = unknown> {
   readonly close: () => Promise<void>;
 }
 
-/** Connects now, for a loop of your own. It takes what `mcp()` returns, one or several. `signal` stops the connecting. */
+/**
+ * Connects now, for a loop of your own. It takes what `mcp()` returns, one or several. `signal` stops the connecting.
+ *
+ * @example
+ * const { tools, specs, close } = await mcpTools(mcp({ url: "https://tracker.example.com/mcp" }));
+ * try {
+ *   console.log(await runTools(await askModel(specs), tools));
+ * } finally {
+ *   await close();
+ * }
+ */
 export async function mcpTools<App = unknown>(
   servers: Middleware<App> | readonly Middleware<App>[],
   ...[options = {} as never]: OptionsArgument<App, Pick<CallOptions<NoInfer<App>>, "app" | "signal">>

@@ -1,6 +1,7 @@
 import { AgentError } from "../core/index.ts";
 import { checkOptions, type Rules, rules } from "../extension/index.ts";
 
+/** Exceptions to the rule that a server's URL must be public HTTPS. */
 export interface UrlPolicyOptions {
   /** Origins that pass although they are not public HTTPS, such as `"http://localhost:3000"`. */
   readonly allow?: readonly string[];

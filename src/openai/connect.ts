@@ -23,6 +23,7 @@ export interface ServerOptions {
   readonly server?: Server;
 }
 
+/** The options of `openaiChat` and `openaiResponses`. */
 export interface OpenAIOptions<App = unknown> extends AdapterOptions<App>, ServerOptions {}
 
 export const serverRules: Rules = /* @__PURE__ */ (() => ({

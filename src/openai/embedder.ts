@@ -2,9 +2,15 @@ import type { CreateEmbeddingResponse, EmbeddingCreateParams } from "openai/reso
 import { type Embedder, type EmbedderOptions, embedderOptions, httpEmbedder } from "../provider/index.ts";
 import { connect, type ServerOptions, serverRules } from "./connect.ts";
 
+/** The options of `openaiEmbedder`. */
 export interface OpenAIEmbedderOptions<App = unknown> extends EmbedderOptions<App>, ServerOptions {}
 
-/** Turns texts into vectors, on OpenAI's embeddings API or on any server that is compatible with it. */
+/**
+ * Turns texts into vectors, on OpenAI's embeddings API or on any server that is compatible with it.
+ *
+ * @example
+ * const { embeddings } = await openaiEmbedder("text-embedding-3-small", { apiKey }).embed(["Oslo is cold."]);
+ */
 export function openaiEmbedder<App = unknown>(name: string, given: OpenAIEmbedderOptions<App> = {}): Embedder<App> {
   const options = embedderOptions(name, given, serverRules);
   const { endpoint, quirks } = connect(name, options, "/embeddings");

@@ -101,7 +101,12 @@ function toResult(message: OpenAIMessageInput, where: string, known: Calls): obj
   return { role: "tool", callId, name: known.namesById.get(callId) ?? name ?? "", status, content: parts };
 }
 
-/** Chat Completions messages as a history, one for one. What it cannot read rightly, it refuses. */
+/**
+ * Chat Completions messages as a history, one for one. What it cannot read rightly, it refuses.
+ *
+ * @example
+ * await assistant.run("And tomorrow?", { history: fromOpenAI(storedMessages) });
+ */
 export function fromOpenAI(messages: readonly OpenAIMessageInput[]): Message[] {
   assertValid("messages", messages, rules.array);
   const aRole = rules.oneOf("system", "developer", "user", "assistant", "tool", "function");

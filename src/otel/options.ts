@@ -2,6 +2,7 @@ import type { Context as SpanContext, Tracer } from "@opentelemetry/api";
 import type { Context } from "../core/index.ts";
 import { type Rules, rules } from "../extension/index.ts";
 
+/** The options of `telemetry`. */
 export interface TelemetryOptions<App = unknown> {
   /** Default: the global provider's tracer "isolane". */
   readonly tracer?: Tracer;

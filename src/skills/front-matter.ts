@@ -1,6 +1,7 @@
 import { parseDocument } from "yaml";
 import { AgentError } from "../core/index.ts";
 
+/** Which fields of a file's front matter are wanted, and how they are read. */
 export interface FrontMatterOptions {
   /** The fields that you use. Where the whole is not valid YAML only these are read, each on its own. */
   readonly keys: readonly string[];
@@ -8,6 +9,7 @@ export interface FrontMatterOptions {
   readonly subject?: string;
 }
 
+/** A Markdown file, split into its YAML front matter and its body. */
 export interface FrontMatter {
   /** Scalars stay text, so `name: 2048` is "2048". `undefined` if the file has no front matter. */
   readonly fields: Readonly<Record<string, unknown>> | undefined;

@@ -9,7 +9,12 @@ type Holder = { readonly [skillsBrand]?: readonly Skill[] };
 
 const HEADING = "Skills. When a task fits one of these, call load_skill with its name first, and follow what it gives.";
 
-/** A middleware that lists each skill in one line of the instructions, and lets the model load the rest. */
+/**
+ * A middleware that lists each skill in one line of the instructions, and lets the model load the rest.
+ *
+ * @example
+ * const assistant = agent({ model, middleware: [skills([{ text: refundsSkillMarkdown }])] });
+ */
 export function skills<App = unknown>(sources: readonly SkillSource<App>[]): Middleware<App> {
   const list = [...byName(readSkills(sources as SkillSource[])).values()];
   const section = [HEADING, ...list.map(({ name, description }) => `- ${name}: ${description}`)]

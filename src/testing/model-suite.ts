@@ -9,6 +9,7 @@ import type { Schema } from "../core/types/tools.ts";
 import { noop } from "../core/util/abort.ts";
 import { type FakeProvider, type FakeTurn, fakeProvider } from "./fake/provider.ts";
 
+/** One check of `modelSuite`, to hand to a test runner. */
 export interface ModelCase {
   readonly name: string;
   /** Rejects with an error that says what the model got wrong. */
@@ -54,6 +55,9 @@ const ask = (city: string) => ({ name: "weather", input: { city } });
 /**
  * What runs rely on in a model, as cases for any test runner. Each makes a model whose provider plays a few turns.
  * What the model sends is checked only if it goes through the `fetch` given.
+ *
+ * @example
+ * for (const { name, run } of modelSuite(({ fetch, apiKey }) => myAdapter("m", { fetch, apiKey }))) test(name, run);
  */
 export function modelSuite(makeModel: (setup: ModelSetup) => Awaitable<Model>): ModelCase[] {
   return Object.entries({ ...replyChecks(), ...failureChecks(), ...requestChecks() }).map(([name, check]) => ({

@@ -25,6 +25,7 @@ export type Exchange = {
   readonly aborted?: true;
 };
 
+/** The requests and replies that `record` noted, as plain JSON, for `replay`. */
 export type Recording = readonly Exchange[];
 
 export type Recorder = {
@@ -42,7 +43,14 @@ const keptParameters = /^(alt|api-version|beta)$/;
 const secretName = /auth|key|token|secret|password|cookie|signature|credential/i;
 const secretField = /^(authorization(_?token)?|(x-)?api[-_]?key|(access|auth)_?token)$/i;
 
-/** Wraps a `fetch` and notes what passes through it, with keys removed. Replies stream on unchanged. */
+/**
+ * Wraps a `fetch` and notes what passes through it, with keys removed. Replies stream on unchanged.
+ *
+ * @example
+ * const recorder = record();
+ * await agent({ model: gemini("gemini-2.5-flash", { apiKey, fetch: recorder.fetch }) }).run("Hi");
+ * const saved = JSON.stringify(recorder.recording);
+ */
 export function record(inner: Fetch = (input, init) => fetch(input, init)): Recorder {
   const captures: Capture[] = [];
   return {

@@ -35,11 +35,17 @@ export interface ScriptedOptions {
   readonly keepRequests?: boolean;
 }
 
+/** A model that follows a script, and keeps the requests that it got. */
 export interface ScriptedModel extends Model {
   readonly requests: readonly ModelRequest[];
 }
 
-/** A model that follows a script, for tests and demos. */
+/**
+ * A model that follows a script, for tests and demos.
+ *
+ * @example
+ * const model = scriptedModel([{ calls: [{ name: "weather", input: { city: "Oslo" } }] }, "It snows."]);
+ */
 export function scriptedModel(script: Script, options: ScriptedOptions = {}): ScriptedModel {
   const { id = "scripted", price, contextWindow, delayMs, keepRequests = true } = options;
   const requests: ModelRequest[] = [];

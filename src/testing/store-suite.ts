@@ -10,6 +10,9 @@ const patienceMs = 10_000;
 /**
  * What sessions rely on in a store, as cases for any test runner. Each makes a store, works on ids of its own and
  * deletes them. A case about `checksAfter`, `list`, `lock` or `watch` passes if the store leaves that member out.
+ *
+ * @example
+ * for (const { name, run } of storeSuite(() => myStore())) test(name, run);
  */
 export function storeSuite(makeStore: () => Store | Promise<Store>): StoreCase[] {
   const cases = (checks: Record<string, Check<never>>, member?: keyof Store) => toCases(makeStore, checks, member);

@@ -10,6 +10,7 @@ import { AgentError, type Context } from "../../core/index.ts";
 import { assertValid, type Dynamic, type Rule, type Rules, rules } from "../../extension/index.ts";
 import { secretsOf } from "./secrets.ts";
 
+/** How to reach an agent that is served over A2A. */
 export interface RemoteOptions<App = unknown> {
   /** Sent with every request. A function can give each user's own token. */
   readonly headers?: Dynamic<Readonly<Record<string, string>>, App>;

@@ -7,6 +7,7 @@ import { pauseFor, sendAnswers } from "./questions.ts";
 
 type Task = { task: string };
 
+/** How to reach a remote agent, and how the tool that stands for it is offered. */
 export interface RemoteToolOptions<App = unknown>
   extends RemoteOptions<App>,
     Pick<Tool<Task, App>, "description" | "needsApproval"> {}

@@ -9,6 +9,7 @@ export interface SignInStorage {
   delete(key: string): Awaitable<unknown>;
 }
 
+/** The options of `mcpSignIn`. */
 export interface McpSignInOptions extends UrlPolicyOptions {
   readonly storage: SignInStorage;
   /** The address of your route that calls `finish`. */

@@ -46,6 +46,11 @@ const jsonType = { "content-type": "application/json" };
 /**
  * A `fetch` that plays a model provider and refuses what the real one refuses. The URL's path picks the protocol, and
  * its host a compatible server's own rules. Nothing goes on the network.
+ *
+ * @example
+ * const fake = fakeProvider([{ error: { status: 529 } }, "Hello"]);
+ * await agent({ model: anthropic("claude-sonnet-5", { apiKey: "test", fetch: fake.fetch }) }).run("Hi");
+ * expect(fake.refusals).toEqual([]);
  */
 export function fakeProvider(script: FakeScript, options: FakeOptions = {}): FakeProvider {
   checkSetup(script, options);

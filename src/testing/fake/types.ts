@@ -60,6 +60,7 @@ export type FakeMessage = {
   readonly callId?: string;
 };
 
+/** A request that a fake provider got. Its `messages` and `tools` read alike on every protocol. */
 export type FakeRequest = {
   /** An OpenAI embedding request counts as `chat`. */
   readonly protocol: FakeProtocol;
@@ -77,6 +78,7 @@ export type FakeRequest = {
 /** A function's `index` counts the turns given so far. */
 export type FakeScript = readonly FakeTurn[] | ((request: FakeRequest, index: number) => FakeTurn | Promise<FakeTurn>);
 
+/** The options of `fakeProvider`. */
 export type FakeOptions = {
   /** The only key accepted. Without it, any key or none will do. */
   readonly apiKey?: string;
@@ -90,6 +92,7 @@ export type FakeOptions = {
   readonly extraFields?: readonly string[];
 };
 
+/** A `fetch` that plays a provider, and what it has been sent. */
 export type FakeProvider = {
   readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
   /** Every request, refused ones too. */
