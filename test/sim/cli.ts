@@ -11,6 +11,7 @@ const MAX_FAILURES = 20;
 interface Tally {
   played: number;
   failed: number;
+  cpuSeconds: number;
   counts: Counts;
 }
 
@@ -51,15 +52,17 @@ async function playShare(root: string, from: number, seeds: number, jobs: number
   // Stacks are costly, and a replay has them.
   Error.stackTraceLimit = 0;
   const load = await bundle(root);
-  const tally: Tally = { played: 0, failed: 0, counts: {} };
+  const tally: Tally = { played: 0, failed: 0, cpuSeconds: 0, counts: {} };
   for (let at = whole("share", 0, 0); at < seeds && tally.failed < MAX_FAILURES; at += jobs) {
     const violation = await simulate(load, from + at, tally.counts);
     if (violation) {
       tally.failed++;
       console.log(report(from + at, violation));
     }
-    if (++tally.played % 5000 === 0) console.log(`at seed ${from + at}`);
+    if (++tally.played % 1000 === 0) console.log(`at seed ${from + at}`);
   }
+  const { user, system } = process.cpuUsage();
+  tally.cpuSeconds = (user + system) / 1e6;
   await new Promise((resolve) => process.send!(tally, resolve));
   return true;
 }
@@ -80,7 +83,9 @@ async function playAll(seeds: number, jobs: number) {
     for (const path of paths) console.log(String(sum(({ counts }) => counts[path] ?? 0)).padStart(9), path);
   const failed = sum((tally) => tally.failed);
   const seconds = ((performance.now() - began) / 1000).toFixed(1);
-  console.log(`${sum(({ played }) => played)} of ${seeds} seeds played in ${seconds} s, and ${failed} failed.`);
+  const played = sum((tally) => tally.played);
+  const rate = (played / sum((tally) => tally.cpuSeconds)).toFixed(0);
+  console.log(`${played} of ${seeds} seeds played in ${seconds} s (${rate} a CPU second), and ${failed} failed.`);
   return failed === 0;
 }
 

@@ -91,6 +91,7 @@ function takeAnswers(world: World, conversation: Conversation, answers: any[], c
     if (call.name !== "ask" && !isExpired && !call.answers.has(approved)) {
       world.fail("answers", `nobody gave ${callId} the answer that was stored`);
     }
+    if (approved && call.approvedAt! > waiting.expiresAt) world.fail("answers", `${callId} was approved too late`);
     call.approved = approved;
     if (answers.some((each: any) => each.callId === callId && each.always)) {
       conversation.allowed = new Set([...conversation.allowed, ...call.askedBy.map(({ path }) => path)]);

@@ -1,8 +1,8 @@
 import type { Load, Platform } from "./product.ts";
 import { simulate } from "./simulate.ts";
-import type { Check } from "./world.ts";
+import { type Check, EPOCH } from "./world.ts";
 
-const MAX_SEEDS = 2000;
+const MAX_SEEDS = 3000;
 
 /** A fault that is planted from outside, so that it holds however the source is worded. */
 export interface Mutant {
@@ -46,6 +46,12 @@ const changingReads = (change: (entry: any) => object) => (lib: any) => ({
   },
 });
 
+/** The same, where the check of the cache reads alike, so that the fault goes on to have its effect. */
+const misreading = (change: (entry: any) => object) => (lib: any) => ({
+  ...changingReads(change)(lib),
+  readEntry: (entry: unknown) => lib.readEntry(change(entry)),
+});
+
 export const mutants: readonly Mutant[] = [
   {
     check: "isolation",
@@ -82,7 +88,7 @@ export const mutants: readonly Mutant[] = [
   {
     check: "once",
     name: "a child begins again, because its entries are not found",
-    exports: changingReads((entry) => (entry.type === "child" ? { ...entry, child: `lost ${entry.child}` } : entry)),
+    exports: misreading((entry) => (entry.type === "child" ? { ...entry, child: `lost ${entry.child}` } : entry)),
   },
   {
     check: "honesty",
@@ -139,10 +145,16 @@ export const mutants: readonly Mutant[] = [
     }),
   },
   {
+    check: "answers",
+    name: "the clock stands still, so that no deadline passes",
+    platform: { now: () => EPOCH },
+  },
+  {
     check: "usage",
     name: "a meter hears of only the first request of a run",
     exports: changingAgents(({ middleware }) => {
       const deaf = (meter: any) => ({
+        ...meter,
         onUsage: (spent: unknown, ctx: any) => ctx.app.metered || meter.onUsage(spent, ctx),
       });
       return { middleware: middleware.map((each: any) => (each.onUsage ? deaf(each) : each)) };
@@ -154,6 +166,38 @@ export const mutants: readonly Mutant[] = [
     exports: (lib) => ({
       session: (agent: unknown, options: object) => lib.session(agent, { ...options, background: { concurrency: 99 } }),
     }),
+  },
+  {
+    check: "background",
+    name: "an outcome enters again, because its notice is not recognised",
+    exports: misreading((entry) =>
+      entry.message?.notice ? { ...entry, message: { ...entry.message, id: `lost ${entry.id}` } } : entry,
+    ),
+  },
+  {
+    check: "progress",
+    name: "a background call cannot be cancelled",
+    exports: changingSessions(() => ({ cancel: async () => true })),
+  },
+  {
+    check: "agreement",
+    name: "a server ignores idempotency keys",
+    exports: (lib) => ({
+      handler(options: unknown) {
+        const handle = lib.handler(options);
+        return (request: Request, ...rest: unknown[]) => {
+          request.headers.delete("idempotency-key");
+          return handle(request, ...rest);
+        };
+      },
+    }),
+  },
+  {
+    check: "exception",
+    name: "a store's own error reaches the caller",
+    exports: changingSessions(({ run }) => ({
+      run: (...given: unknown[]) => run(...given).catch((error: Error) => Promise.reject(error.cause ?? error)),
+    })),
   },
   {
     check: "cache",
@@ -171,8 +215,8 @@ export const mutants: readonly Mutant[] = [
 
 /** The first seed on which the mutant's own check fails, if there is one. */
 export async function hunt(load: Load, mutant: Mutant) {
-  const mutated: Load = (platform) => {
-    const lib = load({ ...platform, ...mutant.platform });
+  const mutated: Load = (platform, nth) => {
+    const lib = load({ ...platform, ...mutant.platform }, nth);
     return { ...lib, ...mutant.exports?.(lib) };
   };
   for (let seed = 1; seed <= MAX_SEEDS; seed++) {

@@ -12,8 +12,8 @@ export interface Platform {
   navigator?: { userAgent: string };
 }
 
-/** Evaluates the package afresh, so that two simulated processes share no module state. */
-export type Load = (platform: Platform) => any;
+/** Gives a world's `nth` process a copy of the package, so that no two processes share module state. */
+export type Load = (platform: Platform, nth: number) => any;
 
 const entry = `
   export { agent, tool, subagent, handoff, fallback, AgentError } from "./src/core/index.ts";
@@ -35,6 +35,11 @@ const define = {
   "Math.random": "platform.random",
   "crypto.randomUUID": "platform.id",
   "crypto.subtle.digest": "digest",
+  // Any other way to real time or chance throws, where it would make a seed's trace vary.
+  crypto: "undefined",
+  performance: "undefined",
+  MessageChannel: "undefined",
+  "AbortSignal.timeout": "undefined",
   setTimeout: "platform.setTimeout",
   setInterval: "platform.setInterval",
   clearTimeout: "platform.clear",
@@ -61,6 +66,16 @@ export async function bundle(root: string): Promise<Load> {
     logLevel: "error",
     define,
   });
-  const evaluate = new Function("platform", "digest", `"use strict";${outputFiles[0]!.text};return isolane`);
-  return (platform) => evaluate(platform, digest);
+  const source = `"use strict";${outputFiles[0]!.text};return isolane`;
+  // Later worlds use the copies again. That saves time, and module state that a run can observe shows in the traces.
+  const copies: { readonly platform: object; readonly lib: unknown }[] = [];
+  function evaluate() {
+    const platform = {};
+    return { platform, lib: new Function("platform", "digest", source)(platform, digest) };
+  }
+  return (platform, nth) => {
+    copies[nth] ??= evaluate();
+    Object.assign(copies[nth].platform, platform);
+    return copies[nth].lib;
+  };
 }

@@ -112,6 +112,7 @@ export function database(world: World): (process: Process) => Store {
         const texts = entries.map((entry) => JSON.stringify(entry));
         process.mayCrash("crash: during a write", 8);
         return roundTrip(() => {
+          inspectCache(world, process, store, world.conversations.get(id)!);
           if (world.fault(name, "store: write fails")) throw new Error("no connection");
           if (world.fault(name, "store: write fails, then lands")) {
             clock.after(random.int(5, 60), () => append(id, at, texts));

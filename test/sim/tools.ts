@@ -62,6 +62,7 @@ function countRun(world: World, call: Call, path: string, { app, idempotencyKey 
   }
   const depth = path.split("/").length - 1;
   if (depth > 0) world.count(depth === 1 ? "tool: ran in a sub-agent" : "tool: ran in a sub-agent's sub-agent");
+  if (path.includes("later")) world.count(depth > 0 ? "background: tool ran in a sub-agent" : "background: tool ran");
   if (path.includes(">")) world.count("tool: ran after a handoff");
 }
 

@@ -2,23 +2,26 @@ import { virtualClock } from "./clock.ts";
 import type { Conversation, LoggedRun } from "./conversation.ts";
 import { type Counts, type Fault, faults, type Path } from "./paths.ts";
 import type { Process } from "./process.ts";
-import type { Load } from "./product.ts";
+import type { Load, Platform } from "./product.ts";
 import { seeded } from "./random.ts";
 
 /** The guarantees, and then what is checked beside them. */
-export type Check =
-  | "isolation"
-  | "history"
-  | "stop"
-  | "once"
-  | "honesty"
-  | "answers"
-  | "usage"
-  | "background"
-  | "cache"
-  | "progress"
-  | "agreement"
-  | "exception";
+export const checks = [
+  "isolation",
+  "history",
+  "stop",
+  "once",
+  "honesty",
+  "answers",
+  "usage",
+  "background",
+  "cache",
+  "progress",
+  "agreement",
+  "exception",
+] as const;
+
+export type Check = (typeof checks)[number];
 
 export interface Violation {
   readonly check: Check;
@@ -65,6 +68,8 @@ export interface Call {
   readonly askedBy: ToolIdentity[];
   /** What users have answered, where a result counts as true. */
   readonly answers: Set<boolean>;
+  /** When a user first approved it. */
+  approvedAt?: number;
   /** The answer that counts. */
   approved?: boolean;
   returned?: boolean;
@@ -87,9 +92,10 @@ export function openWorld(load: Load, seed: number, counts: Counts, trace?: stri
   const enabled = new Set(Object.keys(faults).filter(() => random.chance(share)));
   const detached = new Map<string, Ticket>();
   let serial = 0;
+  let spawned = 0;
 
   const world = {
-    load,
+    load: (platform: Platform) => load(platform, spawned++),
     random,
     clock,
     storeHas: { lock: random.chance(0.5), watch: random.chance(0.5), checksAfter: random.chance(0.7) },

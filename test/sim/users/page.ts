@@ -40,7 +40,11 @@ export function openPage(world: World, conversation: Conversation, process: Proc
     },
     pending: (): any[] => chat.snapshot.pending,
     act() {
-      const { status, messages } = chat.snapshot;
+      const { status, messages, background } = chat.snapshot;
+      if (background.length > 0 && random.chance(0.3)) {
+        world.count("chat: cancelled a call");
+        return perform("cancel", random.pick<any>(background).callId);
+      }
       const target = random.pick<any>(
         messages.filter(({ id, role }: any) => role === "user" && conversation.seen.has(id)),
       );

@@ -3,7 +3,7 @@ import { hook } from "../agent.ts";
 import { checkHistory, checkMarkers, checkOutcome } from "../checks.ts";
 import type { Conversation } from "../conversation.ts";
 import type { Process } from "../process.ts";
-import { GRACE_MS, type Ticket, type World } from "../world.ts";
+import { EPOCH, GRACE_MS, type Ticket, type World } from "../world.ts";
 
 /** With no `caller`, it comes from the host's own code. */
 export function newInput(world: World, { marker }: Conversation, kind = "input", caller?: string) {
@@ -12,9 +12,11 @@ export function newInput(world: World, { marker }: Conversation, kind = "input",
 
 export const authorOf = (input: string) => / by (\w+)/.exec(input)?.[1];
 
-export function answerTo({ random, calls }: World, { marker, stored }: Conversation, { type, call }: any) {
+export function answerTo({ random, calls, clock }: World, { marker, stored }: Conversation, { type, call }: any) {
   const approved = random.chance(0.75);
-  calls.get(call.input.n)!.answers.add(approved);
+  const known = calls.get(call.input.n)!;
+  known.answers.add(approved);
+  if (approved) known.approvedAt ??= EPOCH + clock.now;
   if (approved && type === "result") return { callId: call.id, result: `answer of ${marker}` };
   return { callId: call.id, approved, ...(approved && stored && random.chance(0.3) && { always: true }) };
 }
