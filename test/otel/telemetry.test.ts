@@ -62,6 +62,17 @@ test("100 concurrent runs are 100 separate, complete trees", async () => {
   }
 });
 
+test("a session's run has the same id in its trace and in its log", async () => {
+  const { middleware, named } = tracing({ name: "bot" });
+  const store = memoryStore();
+  await session(agent({ model: scriptedModel(["Hi"]), middleware }), { store, id: "s" }).run("go");
+
+  expect((await store.read("s"))[0]).toMatchObject({
+    type: "run",
+    run: named("invoke_agent bot").attributes["isolane.run.id"],
+  });
+});
+
 test("spans carry the conventions' attributes", async () => {
   const { middleware, named } = tracing({ name: "bot", provider: (id) => (id === "b" ? "anthropic" : "openai") });
   const usage = { input: 10, output: 5, cachedInput: 4, reasoning: 2, cost: 1 };

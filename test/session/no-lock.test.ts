@@ -19,6 +19,30 @@ describe("with no lock", () => {
     expect(await store.list()).toEqual([]);
   });
 
+  test.each([true, false])(
+    "a run stays out of a log that was deleted and has grown just as long again (checksAfter: %s)",
+    async (checksAfter) => {
+      const store = memoryStore();
+      async function begin() {
+        const finish = gate();
+        const { assistant, entered } = worker(() => finish.opened);
+        const running = on(assistant, elsewhere(store, { checksAfter }), { pollMs: 1e9 }).run("work");
+        await entered;
+        return { running, finish: finish.open };
+      }
+      const old = await begin();
+      await store.delete("s");
+      const fresh = await begin();
+      const before = await store.read("s");
+      old.finish();
+
+      expect((await failure(old.running)).message).toContain("was deleted");
+      expect(await store.read("s")).toEqual(before);
+      fresh.finish();
+      expect((await fresh.running).status).toBe("completed");
+    },
+  );
+
   test("a deletion from another server stops the run first", async () => {
     const [store, { assistant, entered }] = [memoryStore(), worker()];
     const running = on(assistant, elsewhere(store), { pollMs: 2 }).run("work");

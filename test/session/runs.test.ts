@@ -1,4 +1,5 @@
 import { AgentError, agent, type Middleware, subagent, textOf } from "isolane";
+import { mcp } from "isolane/mcp";
 import { telemetry } from "isolane/otel";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
@@ -427,6 +428,7 @@ test("a run has one id, in its contexts and in the log", async () => {
 
 test.each([
   ["telemetry", () => telemetry(), 1],
+  ["mcp", () => mcp({ name: "m", url: "https://mcp.test/", fetch: () => Promise.reject(new Error("down")) }), 1],
   ["a run hook that keeps the input", () => ({ run: (messages, next) => next(messages), keepsInput: true }), 1],
   ["hooks that never see the input", () => ({ prepareTurn: (turn) => turn, onEvent() {}, onUsage() {} }), 1],
   ["a run hook that may change the input", () => ({ run: (messages, next) => next(messages) }), 0],
@@ -435,9 +437,9 @@ test.each([
   async (_, make, count) => {
     const store = memoryStore();
     const append = vi.fn(store.append);
-    await session(agent({ model: echo(), middleware: [make()] }), { store: elsewhere(store, { append }), id: "s" }).run(
-      "hi",
-    );
+    const assistant = agent({ model: echo(), middleware: [make()] });
+    const chat = session(assistant, { store: elsewhere(store, { append }), id: "s" });
+    await chat.run("hi").catch(({ code }) => expect(code).toBe("mcp"));
 
     expect(append.mock.calls[0]![2].filter(({ type }) => type === "message")).toHaveLength(count);
   },
