@@ -3,7 +3,7 @@ import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { expect, test } from "vitest";
 import { doomed } from "./doomed.ts";
-import { approve, caller, calling, does, elsewhere, expectValid, gate, idle, noticesIn } from "./support.ts";
+import { approve, caller, calling, does, elsewhere, expectValid, gate, idle, noticesIn, until } from "./support.ts";
 
 function world() {
   const ran: string[] = [];
@@ -81,4 +81,29 @@ test("recover() leaves a call alone whose lock is held", async () => {
   release.open();
   await chat.idle();
   expect(noticesIn(await chat.messages())).toMatchObject([{ notice: { status: "ok" } }]);
+});
+
+test("a result that the store failed to take is not stored later, once a rewind has removed its call", async () => {
+  const [release, failed, saved] = [gate(), gate(), gate()];
+  const assistant = agent({ model: caller(), tools: { slow: does(() => release.opened, { background: true }) } });
+  const store = memoryStore();
+  let isDown = false;
+  const append: Store["append"] = async (...values) => {
+    if (!isDown) return store.append(...values);
+    failed.open();
+    throw new Error("down");
+  };
+  const lock: Store["lock"] = (id, work, options) =>
+    store.lock(id, work, options).finally(() => id !== "s" && saved.open());
+  const chat = session(assistant, { store: elsewhere(store, { append, lock }), id: "s" });
+  const { messages } = await chat.run("call slow");
+  await until(async () => JSON.stringify(await store.read("s")).includes('"type":"start"'));
+  isDown = true;
+  release.open();
+  await failed.opened;
+  await session(assistant, { store, id: "s" }).rewind(messages[0].id);
+  isDown = false;
+  await saved.opened;
+
+  expect((await store.read("s")).at(-1).type).toBe("rewind");
 });

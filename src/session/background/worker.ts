@@ -132,8 +132,10 @@ async function saveLate(log: Log, record: BackgroundRecord, claim: RunRecord, jo
   const noted = toolMessage(record.id, record.call, result.status, NOT_STORED);
   const end: EndEntry = { type: "end", status: "completed", usage: journal.endEntry().usage };
   const save = (message: Message): Promise<void> =>
-    log.commit(() => {
-      const isOwed = openRunOf(record.state) === claim && resultOf(record).status === "pending";
+    log.commit(({ background }) => {
+      // A rewind may have removed the call meanwhile.
+      const isOwed =
+        background.has(record.id) && openRunOf(record.state) === claim && resultOf(record).status === "pending";
       return isOwed ? [inBackground(record.id, { type: "message", message }), inBackground(record.id, end)] : [];
     });
   for (const ms of RETRY_MS) {
