@@ -215,8 +215,8 @@ export const mutants: readonly Mutant[] = [
 
 /** The first seed on which the mutant's own check fails, if there is one. */
 export async function hunt(load: Load, mutant: Mutant) {
-  const mutated: Load = (platform, nth) => {
-    const lib = load({ ...platform, ...mutant.platform }, nth);
+  const mutated: Load = (platform) => {
+    const lib = load({ ...platform, ...mutant.platform });
     return { ...lib, ...mutant.exports?.(lib) };
   };
   for (let seed = 1; seed <= MAX_SEEDS; seed++) {

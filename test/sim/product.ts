@@ -12,8 +12,8 @@ export interface Platform {
   navigator?: { userAgent: string };
 }
 
-/** Gives a world's `nth` process a copy of the package, so that no two processes share module state. */
-export type Load = (platform: Platform, nth: number) => any;
+/** Evaluates the package afresh, so that two simulated processes share no module state. */
+export type Load = (platform: Platform) => any;
 
 const entry = `
   export { agent, tool, subagent, handoff, fallback, AgentError } from "./src/core/index.ts";
@@ -66,16 +66,6 @@ export async function bundle(root: string): Promise<Load> {
     logLevel: "error",
     define,
   });
-  const source = `"use strict";${outputFiles[0]!.text};return isolane`;
-  // Later worlds use the copies again. That saves time, and module state that a run can observe shows in the traces.
-  const copies: { readonly platform: object; readonly lib: unknown }[] = [];
-  function evaluate() {
-    const platform = {};
-    return { platform, lib: new Function("platform", "digest", source)(platform, digest) };
-  }
-  return (platform, nth) => {
-    copies[nth] ??= evaluate();
-    Object.assign(copies[nth].platform, platform);
-    return copies[nth].lib;
-  };
+  const evaluate = new Function("platform", "digest", `"use strict";${outputFiles[0]!.text};return isolane`);
+  return (platform) => evaluate(platform, digest);
 }

@@ -2,7 +2,7 @@ import { virtualClock } from "./clock.ts";
 import type { Conversation, LoggedRun } from "./conversation.ts";
 import { type Counts, type Fault, faults, type Path } from "./paths.ts";
 import type { Process } from "./process.ts";
-import type { Load, Platform } from "./product.ts";
+import type { Load } from "./product.ts";
 import { seeded } from "./random.ts";
 
 /** The guarantees, and then what is checked beside them. */
@@ -92,10 +92,9 @@ export function openWorld(load: Load, seed: number, counts: Counts, trace?: stri
   const enabled = new Set(Object.keys(faults).filter(() => random.chance(share)));
   const detached = new Map<string, Ticket>();
   let serial = 0;
-  let spawned = 0;
 
   const world = {
-    load: (platform: Platform) => load(platform, spawned++),
+    load,
     random,
     clock,
     storeHas: { lock: random.chance(0.5), watch: random.chance(0.5), checksAfter: random.chance(0.7) },
