@@ -79,6 +79,8 @@ export interface State extends Thread {
   /** Every answer since the last reply, by call id. */
   readonly turnAnswers: Map<string, CheckedAnswer>;
   steers: readonly SteerEntry[];
+  /** The ids of all messages that have been steered in, also those that a rewind has removed. */
+  readonly everSteered: Set<string>;
   /** The ids of all calls that have ever waited for an answer. */
   readonly everWaited: Set<string>;
   readonly allowed: Set<string>;
@@ -113,6 +115,7 @@ export function emptyState(): State {
     answers: new Map(),
     turnAnswers: new Map(),
     steers: [],
+    everSteered: new Set(),
     everWaited: new Set(),
     allowed: new Set(),
     compactions: [],
@@ -181,6 +184,7 @@ export function apply(state: State, entry: StoredEntry): void {
       state.jobEntries.push(entry);
       break;
     case "steer":
+      state.everSteered.add(entry.message.id);
       if (!hasMessage(state, entry.message.id)) state.steers = [...state.steers, entry];
       break;
     case "compact":
