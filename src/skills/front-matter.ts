@@ -1,7 +1,7 @@
 import { parseDocument } from "yaml";
 import { AgentError } from "../core/index.ts";
 
-/** Which fields of a file's front matter are wanted, and how they are read. */
+/** Which fields of a file's front matter are wanted, and what an error calls the file. */
 export interface FrontMatterOptions {
   /** The fields that you use. Where the whole is not valid YAML only these are read, each on its own. */
   readonly keys: readonly string[];
