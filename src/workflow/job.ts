@@ -1,4 +1,4 @@
-import { configError } from "../core/error.ts";
+import { AgentError, configError } from "../core/error.ts";
 import { callRules } from "../core/run/options.ts";
 import type { OptionsArgument } from "../core/types/agent.ts";
 import type { Awaitable } from "../core/types/context.ts";
@@ -122,8 +122,18 @@ export function job(definition: unknown, options: JobOptions): Job {
     app: app && ((caller) => app({ id, caller })),
     report: onError,
   });
-  scheduler?.listen(host as string, (id) => wakeJob(configFor(id)));
+  scheduler?.listen(host as string, (id) => handleWakeUp(configFor(id)));
   return jobFor(configFor(options.id));
+}
+
+/** A wake-up that is refused comes again, as for a process with the job's own version. Until then it must not be silent. */
+async function handleWakeUp(config: JobConfig): Promise<void> {
+  try {
+    await wakeJob(config);
+  } catch (error) {
+    if (error instanceof AgentError && error.code === "conflict") config.report?.(error);
+    throw error;
+  }
 }
 
 /** The name under which a workflow's wake-ups go. */

@@ -4,7 +4,7 @@ import { workflow, workflowTool } from "isolane/workflow";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { viaJson } from "../core/kit.ts";
-import { act, boom, calling, dyingAt, elsewhere, gate, moveClock, scripted, until, usingTools } from "./kit.ts";
+import { act, boom, calling, dyingAt, elsewhere, gate, moveClock, scripted, setUp, until, usingTools } from "./kit.ts";
 
 const DAY = 86_400_000;
 const usage = { input: 10, output: 1 };
@@ -119,6 +119,33 @@ describe("a workflow as a tool", () => {
     const run = (_, flow) => flow.map("m", [1, 2, 3], (_, item) => item.agent("a", writer, "go"), { concurrency: 1 });
     const result = await assistant({ run }).bot.run("go", { budget: { tokens: 20 } });
     expect([result.limit, model.requests.length]).toEqual(["tokens", 1]);
+  });
+
+  test("of an agent that is itself a step has its waits answered through the outer job", async () => {
+    const ran = [];
+    const { doc } = setUp((flow) => flow.agent("helper", assistant(signedOff(ran)).bot, "go"));
+    const callId = "helper/c0/sign-off";
+    expect((await doc.run(null)).pending).toMatchObject([{ call: { id: callId } }]);
+    expect((await doc.resume([{ callId, result: 1 }])).pending[0].call.input.refused).toContain("expected string");
+    const { output } = await doc.resume([{ callId, result: "Ann" }]);
+    expect([output.text, ran]).toEqual(["signed: Ann", ["load", "post"]]);
+  });
+
+  test("takes the answers to two waits one at a time", async () => {
+    const chat = chatOf(assistant({ run: (_, flow) => Promise.all([flow.wait("a"), flow.wait("b")]) }).bot);
+    await chat.run("go");
+    expect((await chat.resume([{ callId: "c0/b", result: 2 }])).pending).toMatchObject([{ call: { name: "a" } }]);
+    expect((await chat.resume([{ callId: "c0/a", result: 1 }])).text).toBe("[1,2]");
+  });
+
+  test("begins no step after a stop, and goes on with `carryOn`", async () => {
+    const [ran, stop] = [[], new AbortController()];
+    const run = (_, flow) => flow.step("first", () => stop.abort()).then(() => signedOff(ran).run(_, flow));
+    const chat = chatOf(assistant({ run }).bot);
+    expect((await chat.run("go", { signal: stop.signal })).status).toBe("aborted");
+    expect(ran).toEqual([]);
+    expect((await chat.carryOn()).status).toBe("paused");
+    expect([(await chat.resume(sign("Ann"))).text, ran]).toEqual(["signed: Ann", ["load", "post"]]);
   });
 
   test("tells the model which steps had run when it fails", async () => {

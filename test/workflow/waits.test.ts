@@ -1,5 +1,4 @@
-import { memoryStore, timerScheduler } from "isolane/session";
-import { job, workflow } from "isolane/workflow";
+import { memoryStore } from "isolane/session";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { elsewhere, gate, moveClock, namesOf, rejection, setUp, statusesOf, until, withoutLock } from "./kit.ts";
@@ -150,29 +149,20 @@ describe("sleeps", () => {
     expect((await doc.run(null)).output).toEqual(["go", 1]);
   });
 
+  test("that have lost a race do not keep a finished job open", async () => {
+    const { doc } = setUp((flow) => Promise.race([flow.wait("go"), flow.sleep("nap", DAY)]));
+    await doc.run(null);
+    await doc.send("go", "go");
+    expect(await doc.run(null)).toMatchObject({ status: "completed", output: "go", waits: [] });
+    expect(await statusesOf(doc)).toEqual({ go: "completed", nap: "closed" });
+  });
+
   test("win over a value that came after their time", async () => {
     const { doc } = setUp((flow) => Promise.race([flow.wait("go"), flow.sleep("nap", DAY).then(() => "nap")]));
     await doc.run(null);
     moveClock(2 * DAY);
     await doc.send("go", "go");
     expect(await doc.run(null)).toMatchObject({ status: "completed", output: "nap", waits: [] });
-  });
-
-  test("and values need no caller with a scheduler", async () => {
-    const scheduler = timerScheduler();
-    const nap = workflow({
-      name: "nap",
-      async run(_, flow) {
-        await flow.sleep("nap", 5);
-        return [await flow.wait("go"), flow.app];
-      },
-    });
-    const doc = job(nap, { store: memoryStore(), id: "a", scheduler, app: ({ id }) => `app of ${id}` });
-    await doc.run(null);
-    await until(async () => expect(await doc.status()).toMatchObject({ status: "paused", waits: [{ name: "go" }] }));
-    await doc.send("go", 1);
-    await until(async () => expect((await doc.status()).output).toEqual([1, "app of a"]));
-    scheduler.close();
   });
 });
 

@@ -9,8 +9,8 @@ type Carrier = Message & { readonly jobEntries?: readonly Entry[] };
 
 /**
  * The log of a job that runs inside a tool call. It is kept where a sub-agent's messages are, one message for each
- * append. So it is in the conversation's own log, or without a session in the paused call's `state`, and it follows a
- * rewind, a fork and a deletion.
+ * append. So it is in the conversation's own log, or without a session in the paused call's `state`, and a rewind
+ * or a deletion removes it.
  */
 export class CallStore implements Store {
   readonly checksAfter = true;
