@@ -1,6 +1,7 @@
 import type { Awaitable } from "../core/types/context.ts";
 import type { Json } from "../core/types/messages.ts";
 import { isObject, toJson } from "../core/util/json.ts";
+import type { SessionAnswer } from "../session/session.ts";
 import type { Command } from "./command.ts";
 import { CustomRefusal, Refusal } from "./replies.ts";
 
@@ -12,7 +13,13 @@ export type Action = "read" | "send" | "answer" | "stop" | "steer" | "rewind" | 
  */
 export type Authorize<Env = unknown, Caller = unknown> = (
   request: Request,
-  context: { readonly id: string; readonly action: Action; readonly env: Env },
+  context: {
+    readonly id: string;
+    readonly action: Action;
+    readonly env: Env;
+    /** With the action `answer`, the answers that are about to be taken, so that each call can have its own rule. */
+    readonly answers?: readonly SessionAnswer[];
+  },
 ) => Awaitable<{ readonly caller?: Caller } | Response | boolean | null | undefined>;
 
 const refusals: Readonly<Record<Action, string>> = {

@@ -3,7 +3,7 @@ import { aBoolean, aFunction, anything, aPositive, aString, type Rules } from ".
 import { isList, isObject } from "../core/util/json.ts";
 import { type Action, type Authorize, actionsOf, callerIn } from "./authorize.ts";
 import { readBody } from "./body.ts";
-import type { Backend, Command } from "./command.ts";
+import type { Backend, Command, Send } from "./command.ts";
 import { type CorsOptions, corsHeaders } from "./cors.ts";
 import { fingerprintOf } from "./input.ts";
 import { notFound, type Path, readPath } from "./path.ts";
@@ -66,14 +66,16 @@ function openExchange<Env>(
 ): Exchange {
   const callers = new Map<Action, Json | undefined>();
 
-  async function allow(action: Action): Promise<void> {
-    if (!callers.has(action))
-      callers.set(action, callerIn(await options.authorize(request, { id, action, env }), action));
+  /** Leave to answer that was given before the body was read does not cover the answers in it. */
+  async function allow(action: Action, answers?: Send["answers"]): Promise<void> {
+    if (callers.has(action) && !answers) return;
+    const returned = await options.authorize(request, { id, action, env, ...(answers && { answers }) });
+    callers.set(action, callerIn(returned, action));
   }
 
   async function perform(command: Command): Promise<Response> {
     const actions = actionsOf(command);
-    for (const action of actions) await allow(action);
+    for (const action of actions) await allow(action, command.type === "send" ? command.answers : undefined);
     const caller = callers.get(actions[0]);
     if (command.type !== "send") return backend(id, command.type === "steer" ? { ...command, caller } : command);
     const fingerprint = command.key === undefined ? undefined : await fingerprintOf(command);

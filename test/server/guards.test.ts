@@ -31,7 +31,7 @@ test.each(everyRoute)("a stranger's %s %s is refused, and changes nothing", asyn
   const stream = listen(await owner.send("slow"));
   await stream.until("tool-start");
   expect(await refusal(at("a/ü b", { "x-user": "b" }).call(method, path, body))).toEqual([403, "forbidden"]);
-  expect(asked).toEqual([{ id: "a/ü b", action, env: undefined }]);
+  expect(asked).toEqual([{ id: "a/ü b", action, env: undefined, answers: (body as any)?.answers }]);
   gate.resolve();
   expect((await stream.until()).at(-1).status).toBe("completed");
   expect((await owner.standing()).messages).toHaveLength(4);
@@ -45,6 +45,21 @@ test.each([undefined, null, "yes", 1, [], new Error("no"), new Response("ok")])(
     expect((await chat.call("POST", "/runs")).status).toBe(403);
   },
 );
+
+test.each([true, false])("authorize sees the answers, and can refuse one call (may send: %s)", async (maySend) => {
+  let staffOnly: string | undefined;
+  const { chat, ran } = setUp({
+    authorize: (_: Request, { action, answers = [] }: any) =>
+      action === "send" ? maySend || !staffOnly : answers.every(({ callId }: any) => callId !== staffOnly),
+  });
+  const callId = await pause(chat, "pay");
+  staffOnly = callId;
+  expect(await refusal(chat.answer({ callId, approved: true }))).toEqual([403, "forbidden"]);
+  expect(ran).toEqual([]);
+  staffOnly = "another";
+  await eventsOf(chat.answer({ callId, approved: true }));
+  expect(ran).toHaveLength(1);
+});
 
 test("authorize giving true lets the request through, with no caller", async () => {
   const callers = [];

@@ -100,7 +100,7 @@ export class Gateway {
   }
 
   #authorize(context: Parameters<Authorize>[1]): Verdict {
-    const key = `${context.action} ${context.id}`;
+    const key = JSON.stringify([context.action, context.id, context.answers]);
     if (!this.#verdicts.has(key)) this.#verdicts.set(key, this.#backend.authorize(this.#request, context));
     return this.#verdicts.get(key);
   }
