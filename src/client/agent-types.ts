@@ -69,7 +69,9 @@ export type DeepPartial<T> = Json extends T
     : T extends readonly (infer Item)[]
       ? readonly DeepPartial<Item>[]
       : T extends object
-        ? { readonly [Key in keyof T]?: DeepPartial<T[Key]> }
+        ? string extends keyof T
+          ? { readonly [Key in keyof T]: DeepPartial<T[Key]> }
+          : { readonly [Key in keyof T]?: DeepPartial<T[Key]> }
         : T;
 
 type TypedCall<Name, T> = Pick<ChatCall, "id" | "startedAt"> & {

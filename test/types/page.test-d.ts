@@ -177,3 +177,8 @@ test("typed values fit the plain annotations", () => {
   };
   return [plain, annotated, either, one, snapshot, tool<{ n: number }, App>(annotated), tool(annotated)];
 });
+
+test("a call of a tool with no fields is still a ChatCall", () => {
+  const clock = agent({ model, tools: { now: tool({ description, input: z.object({}) }) } });
+  expectTypeOf<CallOf<typeof clock>>().toExtend<ChatCall>();
+});
