@@ -12,11 +12,19 @@ const offline = {
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
 };
 
+const pages = { Chat: "/", Workflow: "/workflow", Staff: "/staff", Inspector: "/inspector" };
+
 const wrangler = join(dirname(createRequire(import.meta.url).resolve("wrangler/package.json")), "bin/wrangler.js");
 const child = spawn(process.execPath, [wrangler, "dev", ...process.argv.slice(2)], {
   cwd: fileURLToPath(new URL("..", import.meta.url)),
   env: { ...offline, ...process.env },
-  stdio: "inherit",
+  stdio: ["inherit", "inherit", "inherit", "ipc"],
+});
+child.on("message", (message) => {
+  const { event, ip, port } = JSON.parse(message);
+  if (event !== "DEV_SERVER_READY") return;
+  const origin = `http://${ip}:${port}`;
+  for (const [name, path] of Object.entries(pages)) console.log(`  ${name.padEnd(10)} ${origin}${path}`);
 });
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => child.kill(signal));
 child.on("exit", (code) => process.exit(code ?? 0));

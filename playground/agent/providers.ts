@@ -1,7 +1,7 @@
 import type { Model, Price } from "isolane";
 import { anthropic } from "isolane/anthropic";
 import { gemini } from "isolane/gemini";
-import { openaiChat } from "isolane/openai";
+import { openaiChat, openaiResponses } from "isolane/openai";
 import type { Provider } from "./catalog.ts";
 
 export interface Account {
@@ -15,5 +15,8 @@ export interface Account {
 export function modelOf({ provider, model, apiKey, baseURL, price }: Account): Model {
   const options = { apiKey, baseURL: baseURL || undefined, price };
   if (provider === "anthropic") return anthropic(model, { ...options, browser: "document" in globalThis });
-  return provider === "gemini" ? gemini(model, options) : openaiChat(model, options);
+  if (provider === "gemini") return gemini(model, options);
+  // OpenAI's own models need Responses to reason and call tools at once. Other servers mostly speak only Chat.
+  const isOpenAi = !baseURL || baseURL.startsWith("https://api.openai.com/");
+  return isOpenAi ? openaiResponses(model, options) : openaiChat(model, options);
 }

@@ -1,4 +1,4 @@
-import { type Json, type ToolMessage, textOf } from "isolane";
+import { type Json, type ToolMessage, type ToolStatus, textOf } from "isolane";
 
 export interface Line {
   readonly text?: string;
@@ -10,7 +10,7 @@ export interface Line {
 interface Scene {
   readonly cue: RegExp;
   readonly opening?: Line;
-  readonly answer: (results: readonly ToolMessage[]) => string;
+  readonly answer: (results: readonly ToolMessage[], asked: string) => string;
 }
 
 const weather = (city: string) => ({ name: "weather", input: { city } });
@@ -27,6 +27,33 @@ function compare(results: readonly ToolMessage[]): string {
     ...forecasts.map(({ city, sky, celsius }) => `| ${city} | ${sky} | ${celsius} °C |`),
   ].join("\n");
 }
+
+function reportBooking([booking]: readonly ToolMessage[]): string {
+  if (booking?.status === "ok") return "Booked: two nights in Lisbon, for a made-up **€240**.";
+  if (booking?.status === "denied" || booking?.status === "interrupted") return "I have booked nothing.";
+  return "The booking was cut off, so its outcome is unknown. Check with the hotel before you book again.";
+}
+
+/** What the demo model says when a background call has ended. */
+export function reportOutcome(name: string, status: ToolStatus, text: string): string {
+  if (status === "ok") return `The ${name} is done. ${text}`;
+  if (status === "denied" || status === "interrupted") return `The ${name} did not go ahead.`;
+  return name === "refund" ? "The refund was cut off, so its outcome is unknown." : `The ${name} was not finished.`;
+}
+
+function writeSection(asked: string): string {
+  if (asked.includes('"Where to eat"'))
+    return "Have lunch at the covered market, and dinner wherever the menu is shortest.";
+  if (asked.includes('"Getting around"'))
+    return "Walk where you can. A day pass for the trams pays for itself by noon.";
+  return "Begin in the old town before the crowds do, and climb to the highest viewpoint for sunset. Keep the museums for rain.";
+}
+
+const DAYS = [
+  { title: "Alfama", plan: "Ride tram 28 up to the castle, and walk down through the lanes for fado." },
+  { title: "Belém", plan: "See the monastery early, eat a custard tart, and follow the river back." },
+  { title: "Sintra", plan: "Take the train to the palaces, and be at the coast for sunset." },
+];
 
 const TOUR = `## A short tour
 
@@ -47,6 +74,18 @@ const { messages, send, stop } = useChat({ url: "/api/chat", id });
 That is the end of the tour.`;
 
 export const scenes: readonly Scene[] = [
+  // The workflow's writers.
+  { cue: /^Write the section/, answer: (_, asked) => writeSection(asked) },
+  {
+    cue: /refund/i,
+    opening: { calls: [{ name: "refund", input: { booking: "LX-204", euros: 240 } }] },
+    answer: () => "I have asked for the refund, which needs approval. We can talk about other things meanwhile.",
+  },
+  {
+    cue: /\bplan\b|itinerary/i,
+    opening: { calls: [{ name: "plan_trip", input: { city: "Lisbon", days: DAYS } }] },
+    answer: () => "That is three days at an easy pace. Shall I book a hotel?",
+  },
   {
     cue: /weekend|weather|parallel|queue|timeout/i,
     opening: {
@@ -66,16 +105,12 @@ export const scenes: readonly Scene[] = [
       text: "That costs money, so it is your call.",
       calls: [{ name: "book_hotel", input: { city: "Lisbon", nights: 2 } }],
     },
-    answer: ([booking]) =>
-      booking?.status === "ok" ? "Booked: two nights in Lisbon, for a made-up **€240**." : "I have booked nothing.",
+    answer: reportBooking,
   },
   {
     cue: /research|slow/i,
-    opening: {
-      text: "This takes a while. Stop me whenever you like.",
-      calls: [{ name: "research", input: { topic: "night trains" } }],
-    },
-    answer: ([findings]) => textOf(findings),
+    opening: { calls: [{ name: "research", input: { topic: "night trains" } }] },
+    answer: () => "I have started on that, and will tell you what I find. Ask me something else meanwhile.",
   },
   {
     cue: /\btime\b/i,

@@ -1,21 +1,14 @@
-import { tool } from "isolane";
+import { type ToolContext, tool, toolResult } from "isolane";
 import * as z from "zod";
+import { wait } from "./wait.ts";
 
 // zod would otherwise try `new Function`, which the page's content security policy forbids.
 z.config({ jitless: true });
 
 const city = z.string().max(80);
 
-/** Stands in for a real request. */
-function wait(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, ms);
-    signal.addEventListener("abort", () => {
-      clearTimeout(timer);
-      reject(signal.reason);
-    });
-  });
-}
+const SOURCES = 10;
+const DAY_MS = 24 * 60 * 60 * 1000;
 
 export const tools = {
   weather: tool({
@@ -40,22 +33,42 @@ export const tools = {
     description: "Books a hotel (made up)",
     input: z.object({ city, nights: z.number().int().min(1).max(30) }),
     async execute({ city, nights }, { signal }) {
-      await wait(600, signal);
+      await wait(900, signal);
       return { city, nights, euros: nights * 120 };
+    },
+  }),
+
+  // The page draws this one as a card, from its input and its `data`.
+  plan_trip: tool({
+    description: "Shows the user a day-by-day plan for a trip, and prices it (made up)",
+    input: z.object({ city, days: z.array(z.object({ title: z.string(), plan: z.string() })).max(14) }),
+    idempotent: true,
+    execute({ days }) {
+      const euros = days.length * 85;
+      return toolResult({ content: `The plan is shown. It costs about €${euros}.`, data: { euros } });
     },
   }),
 
   research: tool({
     description: "Reads ten sources on a topic, which takes a while (made up)",
     input: z.object({ topic: z.string() }),
+    background: true,
     idempotent: true,
-    async execute({ topic }, { signal, emit }) {
-      for (let source = 1; source <= 10; source++) {
-        emit(`Reading source ${source} of 10`);
-        await wait(1500, signal);
+    async execute({ topic }, { signal, emit }: ToolContext<unknown, { read: number; of: number }>) {
+      for (let read = 0; read < SOURCES; read++) {
+        emit({ read, of: SOURCES });
+        await wait(1200, signal);
       }
       return `All ten sources speak well of ${topic}.`;
     },
+  }),
+
+  refund: tool({
+    description: "Refunds a booking once staff have approved, which can take days (made up)",
+    input: z.object({ booking: z.string().max(80), euros: z.number().positive() }),
+    background: true,
+    approvalTimeoutMs: 3 * DAY_MS,
+    execute: ({ booking, euros }) => `€${euros} for booking ${booking} is on its way back.`,
   }),
 
   // With no `execute`, it is the page that answers.

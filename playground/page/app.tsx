@@ -1,66 +1,91 @@
-import { Suspense, use, useState } from "react";
-import type { Account } from "../agent/providers.ts";
-import type { Welcome } from "../worker/index.ts";
+import { Suspense, useState } from "react";
+import type { Welcome } from "../worker/welcome.ts";
 import { Conversation } from "./conversation.tsx";
-import { type Entry, useConversations } from "./conversations.ts";
-import { Door } from "./door.tsx";
-import { IconButton } from "./icon.tsx";
-import { KeyDialog } from "./key-dialog.tsx";
-import { ModelPicker } from "./model-picker.tsx";
-import { BROWSER_DEMO, CHAT_URL, isInBrowser, loadBrowserAgent, OWN_KEY } from "./places.ts";
-import { Sidebar } from "./sidebar.tsx";
-import { useStored } from "./stored.ts";
+import { useConversations } from "./shell/conversations.ts";
+import { DeleteDialog } from "./shell/delete-dialog.tsx";
+import { Door } from "./shell/door.tsx";
+import { useDrawer } from "./shell/drawer.ts";
+import type { Entry } from "./shell/list.ts";
+import { ModelPicker } from "./shell/model-picker.tsx";
+import { useOwnKey } from "./shell/own-key.tsx";
+import { isInBrowser, OWN_KEY } from "./shell/places.ts";
+import { Sidebar } from "./shell/sidebar.tsx";
+import { Button, IconButton } from "./ui/button.tsx";
+import { useFocusRescue } from "./ui/focus.ts";
 
-export function App({ welcome }: { welcome: Welcome }) {
-  const conversations = useConversations(welcome);
-  const { current, touch, choose } = conversations;
-  // In session storage, so that the key goes when the tab does.
-  const [account, setAccount] = useStored<Account>(sessionStorage, "account");
-  const [menuOpen, setMenuOpen] = useState(false);
-  const [askingKey, setAskingKey] = useState(false);
+export function App({ welcome, refresh }: { welcome: Welcome; refresh: () => void }) {
+  const conversations = useConversations(welcome, refresh);
+  const { current, choose, startNew, forget } = conversations;
+  const ownKey = useOwnKey();
+  const drawer = useDrawer();
+  const [deleting, setDeleting] = useState<Entry>();
+  useFocusRescue();
 
-  function pick(model: string): void {
-    if (model === OWN_KEY && !account) setAskingKey(true);
-    else choose(model);
+  async function pick(model: string): Promise<void> {
+    if (model !== OWN_KEY || ownKey.account || (await ownKey.ask())) choose(model);
   }
 
   function body() {
-    if (isInBrowser(current.id)) return <InBrowser entry={current} account={account} onSend={touch} />;
-    if (welcome.door !== "open") return <Door door={welcome.door} onOwnKey={() => pick(OWN_KEY)} />;
-    const options = { url: CHAT_URL, id: current.id, headers: { "x-model": current.model } };
-    return <Conversation options={options} demo={current.model === "demo"} onSend={touch} />;
+    const onServer = !isInBrowser(current.id);
+    if (onServer && welcome.door !== "open") {
+      return <Door door={welcome.door} onUnlocked={refresh} onOwnKey={() => pick(OWN_KEY)} />;
+    }
+    if (onServer && !current.id.startsWith(welcome.prefix)) return <NotYours onNew={() => startNew()} />;
+    const isSpent = onServer && welcome.tokensLeft === 0;
+    return <Conversation conversations={conversations} ownKey={ownKey} isSpent={isSpent} onChange={refresh} />;
   }
 
   return (
     <div className="app">
-      <Sidebar conversations={conversations} open={menuOpen} onClose={() => setMenuOpen(false)} />
-      <main inert={menuOpen}>
+      <Sidebar
+        welcome={welcome}
+        conversations={conversations}
+        open={drawer.open}
+        onClose={() => drawer.setOpen(false)}
+        onDelete={setDeleting}
+      />
+      <main inert={drawer.open} tabIndex={-1}>
         <header>
-          <IconButton icon="menu" label="Conversations" className="menu" onClick={() => setMenuOpen(true)} />
-          <h1>{current.title ?? "New chat"}</h1>
-          <ModelPicker models={welcome.models} account={account} value={current.model} onChange={pick} />
-          {current.model === OWN_KEY && <IconButton icon="key" label="Your key" onClick={() => setAskingKey(true)} />}
+          <IconButton
+            ref={drawer.opener}
+            icon="menu"
+            label="Conversations"
+            className="menu"
+            onClick={() => drawer.setOpen(true)}
+          />
+          <h1>{current.entry?.title || "New chat"}</h1>
+          <ModelPicker models={welcome.models} account={ownKey.account} value={current.model} onChange={pick} />
+          {current.model === OWN_KEY && <IconButton icon="key" label="Your key" onClick={ownKey.ask} />}
         </header>
-        <Suspense key={current.id}>{body()}</Suspense>
+        <Suspense key={current.id} fallback={<p className="empty">Loading…</p>}>
+          {body()}
+        </Suspense>
       </main>
-      {askingKey && (
-        <KeyDialog
-          account={account}
-          onSave={(changed) => {
-            setAccount(() => changed);
-            if (changed) choose(OWN_KEY);
-          }}
-          onClose={() => setAskingKey(false)}
-        />
-      )}
+      <Suspense>
+        {deleting && (
+          <DeleteDialog
+            entry={deleting}
+            model={conversations.modelOf(deleting.id)}
+            ownKey={ownKey}
+            onDeleted={() => {
+              forget(deleting.id);
+              if (deleting.id === current.id) startNew();
+            }}
+            onClose={() => setDeleting(undefined)}
+          />
+        )}
+      </Suspense>
+      {ownKey.dialog}
     </div>
   );
 }
 
-let browserAgent: ReturnType<typeof loadBrowserAgent> | undefined;
-
-function InBrowser({ entry, account, onSend }: { entry: Entry; account?: Account; onSend: (title: string) => void }) {
-  browserAgent ??= loadBrowserAgent();
-  const options = use(browserAgent).chatOptions(entry.id, entry.model, account);
-  return <Conversation options={options} demo={entry.model === BROWSER_DEMO} onSend={onSend} />;
+function NotYours({ onNew }: { onNew: () => void }) {
+  return (
+    <div className="empty">
+      <h2>This conversation is not yours</h2>
+      <p>A link opens only in the browser that began the conversation.</p>
+      <Button onClick={onNew}>Start your own</Button>
+    </div>
+  );
 }

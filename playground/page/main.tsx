@@ -1,14 +1,18 @@
-import { StrictMode } from "react";
-import { createRoot } from "react-dom/client";
-import type { Welcome } from "../worker/index.ts";
+import type { Welcome } from "../worker/welcome.ts";
 import { App } from "./app.tsx";
+import { usePolled } from "./ui/api.ts";
+import { Button } from "./ui/button.tsx";
+import { mount } from "./ui/mount.tsx";
 
-const root = createRoot(document.getElementById("root") as HTMLElement);
-const response = await fetch("/api/welcome").catch(() => undefined);
-const welcome: Welcome | undefined = response?.ok ? await response.json() : undefined;
+function Root() {
+  const { value: welcome, problem, refresh } = usePolled<Welcome>("/api/welcome", 10_000);
+  if (welcome) return <App key={welcome.prefix} welcome={welcome} refresh={refresh} />;
+  return (
+    <main className="empty">
+      <p role={problem ? "alert" : "status"}>{problem?.message ?? "Loading…"}</p>
+      {problem && <Button onClick={refresh}>Try again</Button>}
+    </main>
+  );
+}
 
-root.render(
-  <StrictMode>
-    {welcome ? <App welcome={welcome} /> : <p className="empty">The server did not answer. Reload to try again.</p>}
-  </StrictMode>,
-);
+mount(<Root />);

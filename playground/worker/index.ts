@@ -1,44 +1,37 @@
-import { durableAgent, routeAgent } from "isolane/cloudflare";
-import { assistant } from "../agent/assistant.ts";
-import { type Door, doorFor, unlock } from "./door.ts";
+import { routeAgent, routeWorkflow } from "isolane/cloudflare";
+import { admit, authorize } from "./authorize.ts";
+import { carryOver } from "./carry-over.ts";
+import { unlock } from "./door.ts";
 import type { Env } from "./env.ts";
-import { choicesIn, chosenModel } from "./models.ts";
-import { owns, prefixOf, readCookie, setCookie } from "./visitor.ts";
+import { errorReply } from "./errors.ts";
+import { inspect } from "./inspector.ts";
+import { answerAsStaff, waitingApprovals } from "./staff.ts";
+import { welcome } from "./welcome.ts";
 
-/** Stored with each run, so that one which is resumed or recovered keeps its model. */
-type Caller = { model: string | undefined };
+export { Conversation } from "./conversation.ts";
+export { Guide } from "./guide.ts";
 
-/** What the page is told as it opens. */
-export interface Welcome {
-  readonly prefix: string;
-  readonly door: Door;
-  readonly models: readonly { id: string; label: string }[];
+async function route(request: Request, env: Env): Promise<Response> {
+  const { pathname } = new URL(request.url);
+  if (pathname === "/inspector") return inspect(request, env);
+  if (pathname.startsWith("/api/guides/"))
+    return routeWorkflow(request, env.GUIDE, { basePath: "/api/guides", authorize, env });
+  switch (`${request.method} ${pathname}`) {
+    case "GET /api/welcome":
+      return welcome(request, env);
+    case "POST /api/unlock":
+      return unlock(request, env);
+    case "POST /api/carry-over":
+      return carryOver(request, env, await admit(request, env));
+    case "POST /api/staff/unlock":
+      return unlock(request, env, "staff");
+    case "GET /api/staff/approvals":
+      return waitingApprovals(request, env);
+    case "POST /api/staff/approvals":
+      return answerAsStaff(request, env);
+    default:
+      return routeAgent(request, env.CONVERSATION, { basePath: "/api/chat", authorize, env, socket: true });
+  }
 }
 
-export const Conversation = durableAgent({
-  agent: assistant,
-  app: ({ caller, env }: { caller: Caller; env: Env }) => ({ model: chosenModel(env, caller.model) }),
-});
-
-async function welcome(request: Request, env: Env): Promise<Response> {
-  const secret = readCookie(request, "visitor") ?? crypto.randomUUID();
-  const door = await doorFor(request, env);
-  const body: Welcome = { prefix: await prefixOf(secret), door, models: door === "open" ? choicesIn(env) : [] };
-  return Response.json(body, { headers: { "cache-control": "no-store", ...setCookie(request, "visitor", secret) } });
-}
-
-async function authorize(request: Request, { id, env }: { id: string; env: Env }): Promise<false | { caller: Caller }> {
-  if ((await doorFor(request, env)) !== "open" || !(await owns(request, id))) return false;
-  const choices = choicesIn(env);
-  const chosen = choices.find((choice) => choice.id === request.headers.get("x-model")) ?? choices[0];
-  return { caller: { model: chosen?.id } };
-}
-
-export default {
-  fetch(request: Request, env: Env): Promise<Response> {
-    const route = `${request.method} ${new URL(request.url).pathname}`;
-    if (route === "GET /api/welcome") return welcome(request, env);
-    if (route === "POST /api/unlock") return unlock(request, env);
-    return routeAgent(request, env.CONVERSATION, { basePath: "/api/chat", authorize, env });
-  },
-};
+export default { fetch: (request: Request, env: Env) => route(request, env).catch(errorReply) };

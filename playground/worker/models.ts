@@ -1,17 +1,13 @@
-import type { Model, Price } from "isolane";
+import type { Model } from "isolane";
 import { DEMO, PROVIDERS, type Provider } from "../agent/catalog.ts";
 import { demoModel } from "../agent/demo.ts";
 import { type Account, modelOf } from "../agent/providers.ts";
 import type { Env } from "./env.ts";
-
-function priceOf(text = ""): Price | undefined {
-  const [input, output] = text.split(",").map(Number.parseFloat);
-  return input !== undefined && output !== undefined && input >= 0 && output >= 0 ? { input, output } : undefined;
-}
+import { priceIn } from "./settings.ts";
 
 /** The providers that have a key, or a server of their own. */
 export function accountsIn(env: Env): Account[] {
-  const vars: Env = { OPENAI_MODEL: env.MODEL, OPENAI_PRICE: env.PRICE, ...env };
+  const vars: Env = { OPENAI_MODEL: env.MODEL, ...env };
   return (Object.keys(PROVIDERS) as Provider[])
     .map((provider) => {
       const prefix = provider.toUpperCase() as Uppercase<Provider>;
@@ -20,7 +16,7 @@ export function accountsIn(env: Env): Account[] {
         model: vars[`${prefix}_MODEL`] || PROVIDERS[provider].model,
         apiKey: vars[`${prefix}_API_KEY`],
         baseURL: vars[`${prefix}_BASE_URL`],
-        price: priceOf(vars[`${prefix}_PRICE`]),
+        price: priceIn(env, provider === "openai" && !env.OPENAI_PRICE ? "PRICE" : `${prefix}_PRICE`),
       };
     })
     .filter(({ apiKey, baseURL }) => apiKey || baseURL);

@@ -19,8 +19,13 @@ export async function prefixOf(secret: string): Promise<string> {
   return `${(await digest(secret)).slice(0, 32)}.`;
 }
 
-/** Put your own sign-in here. */
-export async function owns(request: Request, id: string): Promise<boolean> {
+/** Who is asking, as the prefix of their conversations' ids. Put your own sign-in here. */
+export async function visitorOf(request: Request): Promise<string | undefined> {
   const secret = readCookie(request, "visitor");
-  return secret !== undefined && id.startsWith(await prefixOf(secret));
+  return secret && prefixOf(secret);
+}
+
+/** The visitor whom a conversation belongs to. */
+export function ownerOf(id: string): string {
+  return id.slice(0, id.indexOf(".") + 1);
 }

@@ -9,6 +9,7 @@ import {
   expectThread,
   newVisitor,
   openTab,
+  routesOf,
   say,
   startPlayground,
   startProvider,
@@ -41,7 +42,7 @@ describe.skipIf(!chromium)("the playground with a key", () => {
     const usage = { input: 1000, output: 500 };
     if (role === "tool") return "Forecast read";
     if (text === "Slow") return { text: ["One ", "two ", "[held] ", "three"] };
-    if (text === "Weather") return { calls: [{ name: "weather", input: { city: "<b>Oslo</b>" } }] };
+    if (text === "Weather") return { calls: [{ name: "weather", input: { city: "<b>Oslo</b>" } }], usage };
     if (text === "Hostile") return { text: hostile(provider.url).match(/.{1,9}/gs)! };
     if (text === "Fail") return { error: { status: 400, message: `Raw words with ${KEY}` } };
     return { text: `Reply ${index} to ${text}`, usage };
@@ -124,6 +125,8 @@ describe.skipIf(!chromium)("the playground with a key", () => {
       const last = provider.fake.requests.at(-1)!;
       expect(last.messages.map(({ role }) => role)).toEqual(["system", "user"]);
       expect(JSON.stringify(last.body)).toContain(PNG);
+      expect(await (await page.request.get(`${routesOf(page)}/messages`)).text()).not.toContain(PNG);
+      await expect.poll(() => page.getByAltText("dot.png").evaluate((image: any) => image.naturalWidth)).toBe(1);
     });
 
     test("the largest attachment that the page allows is stored and sent", async () => {
@@ -149,7 +152,9 @@ describe.skipIf(!chromium)("the playground with a key", () => {
       expect(links.filter((href) => !href!.startsWith("http://"))).toEqual([]);
       expect(await page.evaluate("window.ran")).toBeUndefined();
       expect(provider.strays).toEqual([]);
-      expect((await page.request.get(app.url)).headers()["content-security-policy"]).toContain("img-src 'self' data:;");
+      expect((await page.request.get(app.url)).headers()["content-security-policy"]).toContain(
+        "img-src 'self' data: blob:;",
+      );
     });
 
     test("a provider's error shows, without its own words", async () => {
@@ -169,11 +174,15 @@ describe.skipIf(!chromium)("the playground with a key", () => {
       const { prefix } = await (await page.request.get(`${app.url}/api/welcome`)).json();
       return (await page.request.post(`${app.url}/api/chat/${prefix}1/runs`, { data: { input: "Hi" } })).status();
     }
-    return { page, sendByHand };
+    async function staffStatuses() {
+      const url = `${app.url}/api/staff/approvals`;
+      return [(await page.request.get(url)).status(), (await page.request.post(url, { data: {} })).status()];
+    }
+    return { page, sendByHand, staffStatuses };
   }
 
   test("deployed, it is closed to strangers, who can still use their own key in the browser", async () => {
-    const { page, sendByHand } = await deployed();
+    const { page, sendByHand, staffStatuses } = await deployed();
     const before = provider.fake.requests.length;
     await page.getByText("This playground is closed").waitFor();
     expect(await sendByHand()).toBe(403);
@@ -182,6 +191,7 @@ describe.skipIf(!chromium)("the playground with a key", () => {
     const toWorker: string[] = [];
     page.on("request", (request) => request.url().includes("/api/chat") && toWorker.push(request.url()));
     await button(page, "Use your own key instead").click();
+    await page.getByLabel("Model name").fill("local-model");
     await page.getByLabel("API key").fill(KEY);
     await page.getByLabel("Base URL").fill(`${provider.url}/v1`);
     await button(page, "Save").click();
@@ -195,20 +205,43 @@ describe.skipIf(!chromium)("the playground with a key", () => {
     expect(toWorker).toEqual([]);
     expect(await page.evaluate("JSON.stringify(localStorage)")).not.toContain(KEY);
 
-    const keyless = await openTab(page.context(), page.url());
-    await say(keyless, "Hi");
-    await expectText(keyless, "[role=alert] p").toEqual([has("no key yet")]);
+    await page.goto(new URL("/inspector", page.url()).href);
+    await page.getByText("This page is closed").waitFor();
+    expect(await staffStatuses()).toEqual([403, 403]);
   });
 
-  test("deployed with an access code, it opens to that code alone", async () => {
-    const { page, sendByHand } = await deployed({ ACCESS_CODE: "sésame ouvre" });
+  test("deployed with codes, each door opens to its own, and the allowance runs out", async () => {
+    const settings = { ACCESS_CODE: "sésame ouvre", STAFF_SECRET: "staff only", DAILY_TOKENS: "2,000" };
+    const { page, sendByHand, staffStatuses } = await deployed(settings);
     await page.getByLabel("Access code").fill("guess");
     await button(page, "Enter").click();
     await expectText(page, "[role=alert]").toEqual(["That is not the access code."]);
-    expect(await sendByHand()).toBe(403);
+    expect(await sendByHand()).toBe(401);
     await page.getByLabel("Access code").fill("sésame ouvre");
     await button(page, "Enter").click();
     await say(page, "Hi");
     await expectThread(page).toEqual(["Hi", has("to Hi")]);
+
+    await page.getByText("500 tokens left today").waitFor();
+    await say(page, "Weather");
+    await expectText(page, ".unfinished").toEqual(["Today's allowance ran out during this answer."]);
+    await expectText(page, ".composer > small").toEqual([has("used today's allowance")]);
+    const before = provider.fake.requests.length;
+    await say(page, "Too much");
+    await expectText(page, "[role=alert] p").toEqual([has("used today's allowance")]);
+    await expectText(page, ".unsent .bubble").toEqual(["Too much"]);
+    await page.request.delete(routesOf(page));
+    expect(await sendByHand()).toBe(402);
+    expect(provider.fake.requests).toHaveLength(before);
+
+    await page.goto(new URL("/inspector", page.url()).href);
+    await page.getByLabel("Staff secret").fill("sésame ouvre");
+    await button(page, "Enter").click();
+    await expectText(page, "[role=alert]").toEqual(["That is not the staff secret."]);
+    expect(await staffStatuses()).toEqual([401, 401]);
+    await page.getByLabel("Staff secret").fill("staff only");
+    await button(page, "Enter").click();
+    await page.getByText("Nothing is waiting.").waitFor();
+    expect((await page.request.get(new URL("/inspector", page.url()).href, { maxRedirects: 0 })).status()).toBe(200);
   });
 });

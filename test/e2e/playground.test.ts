@@ -2,13 +2,17 @@ import type { Browser } from "playwright";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import {
   button,
+  expectAccessible,
   expectList,
   expectStates,
   expectText,
   expectThread,
+  messageBox,
   newVisitor,
   openTab,
+  routesOf,
   say,
+  screens,
   startPlayground,
 } from "../playground/support.ts";
 import { launchChromium } from "../support/e2e.ts";
@@ -42,14 +46,9 @@ describe.skipIf(!chromium)("the playground with no key", () => {
     await expect.poll(() => page.locator("article").innerHTML(), { timeout: 10_000 }).toBe(before);
   });
 
-  test("Stop mid-tool marks the call, and the next message is answered", async () => {
+  test("a tool runs in the page", async () => {
     const page = await visit();
-    await say(page, "Research night trains");
-    await page.getByText(/Reading source \d+ of 10/).waitFor();
-    await button(page, "Stop").click();
-    await expectStates(page).toEqual(["Stopped"]);
     await say(page, "What time is it?");
-    await expectStates(page).toEqual(["Stopped", "Done"]);
     await expectThread(page).toContainEqual(has("That tool ran in this page."));
   });
 
@@ -73,7 +72,7 @@ describe.skipIf(!chromium)("the playground with no key", () => {
     await say(second, "Mine");
     await expectList(second).toEqual(["Mine"]);
     await second.goto(first.url());
-    await expectText(second, "[role=alert] p").toEqual([has("may not")]);
+    await second.getByText("This conversation is not yours").waitFor();
     expect(await second.content()).not.toContain("My secret");
 
     const theirs = `${app.url}/api/chat/${new URL(first.url()).hash.slice(1)}`;
@@ -105,32 +104,183 @@ describe.skipIf(!chromium)("the playground with no key", () => {
     await page.getByRole("link", { name: "A tour in Markdown" }).click();
     await expectThread(page).toEqual(["A tour in Markdown", has("end of the tour")]);
 
-    page.on("dialog", (dialog) => dialog.accept());
     await button(page, "Conversations").click();
     await button(page, "Delete A tour in Markdown").press("Enter");
+    await button(page, "Delete").click();
     await expectList(page).toEqual(["Second"]);
     expect((await (await page.request.get(first)).json()).messages).toEqual([]);
   });
 
-  test("a message sent while offline is kept, and goes with Try again", async () => {
+  test("the server keeps the list, with titles and what waits", async () => {
     const page = await visit();
-    await page.getByText("What shall we try?").waitFor();
-    await page.context().setOffline(true);
-    await say(page, "Hello there");
-    await expectText(page, "[role=alert] blockquote").toEqual(["Hello there"]);
-    await page.context().setOffline(false);
-    await button(page, "Try again").click();
-    await expectThread(page).toEqual(["Hello there", has("scripted demo")]);
+    await say(page, "Book a hotel");
+    await expectList(page).toEqual(["Book a hotel\nNeeds your approval"]);
+    await page.evaluate("localStorage.clear()");
+    await page.reload();
+    await expectList(page).toEqual(["Book a hotel\nNeeds your approval"]);
+    await button(page, "Deny").click();
+    await expectList(page).toEqual(["Book a hotel"]);
+    expect(app.log()).toContain(`${app.url}/staff`);
   });
 
-  test("in the browser, a run that a reload cut off is carried on", async () => {
+  test("a trip's card fills in while its input streams", async () => {
+    const page = await visit();
+    await messageBox(page).waitFor();
+    await expectAccessible(page, "empty");
+    await page.evaluate(`{
+      window.dayCounts = new Set();
+      const count = () => dayCounts.add(document.querySelectorAll(".trip[aria-busy=true] li").length);
+      new MutationObserver(count).observe(document.body, { subtree: true, childList: true });
+    }`);
+    await say(page, "Plan three days in Lisbon");
+    await expectText(page, ".trip small").toEqual(["About €255"]);
+    await expectText(page, ".trip :is(h2, strong)").toEqual(["Your trip to Lisbon", "Alfama", "Belém", "Sintra"]);
+    expect(await page.evaluate("dayCounts.has(1) || dayCounts.has(2)")).toBe(true);
+    await expectAccessible(page, "trip");
+  });
+
+  test("an idle page hears of news on a socket", async () => {
+    const first = await visit();
+    await say(first, "Hello");
+    await button(first, "Regenerate").waitFor();
+    const second = await first.context().newPage();
+    const opening = second.waitForEvent("websocket");
+    await second.goto(first.url());
+    const changed = (await opening).waitForEvent("framereceived", ({ payload }) => payload === "changed");
+    await expect.poll(() => app.log()).toContain(`${new URL(routesOf(first)).pathname}/socket 101`);
+    await say(first, "Again");
+    await changed;
+    await expectThread(second).toHaveLength(4);
+  });
+
+  test.each(Object.entries(screens))(
+    "on a %s, research goes on beside the chat, and can be cancelled",
+    async (_, screen) => {
+      const page = await visit(screen);
+      await say(page, "Research night trains");
+      await page.getByText(/Read \d of 10/).waitFor();
+      await button(page, "Cancel research").click();
+      await expectText(page, ".notice summary").toEqual([has("was stopped")]);
+      await expectThread(page).toContain("The research was not finished.");
+      await expectText(page, ".background li").toEqual([]);
+    },
+  );
+
+  test("research reports by itself, through a reload and other messages", async () => {
+    const page = await visit();
+    await say(page, "Research night trains");
+    await page.getByText(/Read [1-9] of 10/).waitFor();
+    await page.reload();
+    await say(page, "What time is it?");
+    await expectThread(page).toContainEqual(has("Your device says"));
+    await expectThread(page).toContain("The research is done. All ten sources speak well of night trains.");
+    await expectText(page, ".notice summary").toEqual([has("has finished")]);
+    await expectText(page, ".bubble").toEqual(["Research night trains", "What time is it?"]);
+    await expectAccessible(page, "notice");
+  });
+
+  test.each(Object.entries(screens))(
+    "on a %s, refunds wait for staff while their visitors chat on",
+    async (name, screen) => {
+      const [ann, bob] = [await visit(screen), await visit(screen)];
+      await say(ann, `Refund Ann ${name}`);
+      await say(bob, `Refund Bob ${name}`);
+      await expectText(ann, ".background .progress").toEqual(["Waiting for staff"]);
+      await say(ann, "Any news?");
+      await expectThread(ann).toContainEqual(has("scripted demo"));
+      await expectAccessible(ann, "refund");
+
+      const { pending } = await (await ann.request.get(`${routesOf(ann)}/messages`)).json();
+      const approve = (callId: string) =>
+        ann.request.post(`${routesOf(ann)}/runs`, { data: { answers: [{ callId, approved: true }] } });
+      expect([(await approve(pending[0].call.id)).status(), (await approve("other")).status()]).toEqual([403, 409]);
+
+      const staff = await openTab(await newVisitor(browser, screen), `${app.url}/staff`);
+      const card = (who: string) => staff.getByRole("region", { name: `refund in Refund ${who} ${name}` });
+      await card("Bob").getByLabel("Reason for a denial").fill("Too late");
+      await expectAccessible(staff, "staff");
+      await card("Bob").getByRole("button", { name: "Deny" }).click();
+      await card("Ann").getByRole("button", { name: "Approve" }).click();
+      await expectThread(ann).toContainEqual(has("€240 for booking LX-204 is on its way back"));
+      await expectThread(bob).toContain("The refund did not go ahead.");
+      expect(await bob.locator(".notice").textContent()).toContain("Too late");
+
+      const late = { id: new URL(ann.url()).hash.slice(1), callId: pending[0].call.id, approved: false };
+      const post = async (data: unknown) =>
+        (await staff.request.post(`${app.url}/api/staff/approvals`, { data })).status();
+      expect([await post(late), await post({ id: 1 }), await post("text")]).toEqual([409, 400, 415]);
+    },
+  );
+
+  test.each(Object.entries(screens))(
+    "on a %s, the workflow draws its steps, and waits for its sign-off through a reload",
+    async (_, screen) => {
+      const page = await openTab(await newVisitor(browser, screen), `${app.url}/workflow`);
+      const steps = () => expectText(page, ".step .state");
+      await page.getByLabel("City").fill("<b>Porto</b>");
+      await page.keyboard.press("Enter");
+      await steps().toEqual(["Done", "Done", "Done", "Done", "Waiting for you", "Not begun"]);
+      await page.reload();
+      await expectText(page, ".approval :is(h2, h3)").toEqual([
+        "<b>Porto</b>",
+        "What to see",
+        "Where to eat",
+        "Getting around",
+      ]);
+      await expectAccessible(page, "workflow");
+      await button(page, "Sign off").click();
+      await expectText(page, "[role=status]").toEqual([has("Published")]);
+      await steps().toEqual(Array(6).fill("Done"));
+      const { prefix, tokensLeft } = await (await page.request.get(`${app.url}/api/welcome`)).json();
+      expect(tokensLeft).toBeLessThan(200_000);
+      expect((await fetch(`${app.url}/api/guides/${prefix}guide`)).status).toBe(403);
+
+      await button(page, "Write another").click();
+      await button(page, "Start").click();
+      await button(page, "Reject").click();
+      await expectText(page, "[role=status]").toEqual([has("not published")]);
+      await steps().toContain("Not begun");
+    },
+  );
+
+  test("the inspector, which npm start links to, lists and opens conversations and jobs", async () => {
+    const page = await visit();
+    await say(page, "Inspect me");
+    await button(page, "Regenerate").waitFor();
+    const id = new URL(page.url()).hash.slice(1);
+    const job = `${id}-job`;
+    await page.request.post(`${app.url}/api/guides/${job}/start`, { data: { input: { city: "Oslo" } } });
+    const inspect = async (query = "") => (await page.request.get(`${app.url}/inspector${query}`)).text();
+    expect(app.log()).toContain(`${app.url}/inspector`);
+    await expect
+      .poll(inspect, { timeout: 30_000 })
+      .toMatch(new RegExp(`id=${id}"[^]*id=${job}"|id=${job}"[^]*id=${id}"`));
+    expect(await inspect(`?id=${id}`)).toContain("Inspect me");
+    expect(await inspect(`?id=${job}`)).toContain("look-up");
+  });
+
+  test("a visitor can withdraw a refund", async () => {
+    const page = await visit();
+    await say(page, "A refund");
+    await expectList(page).toEqual(["A refund\nWaiting for staff"]);
+    await button(page, "Cancel refund").click();
+    await expectThread(page).toContain("The refund did not go ahead.");
+    await expectList(page).toEqual(["A refund"]);
+  });
+
+  test("in the browser, research that a reload cut off is carried on, and the user decides a refund", async () => {
     const page = await visit();
     await page.getByLabel("Model").selectOption("browser.demo");
     await say(page, "Research night trains");
-    await page.getByText(/Reading source \d+ of 10/).waitFor();
+    await page.getByText(/Read [1-9] of 10/).waitFor();
     await page.reload();
-    await expectStates(page).toEqual(["Running"]);
-    await page.keyboard.press("Escape");
-    await expectStates(page).toEqual(["Stopped"]);
+    await say(page, "A refund");
+    await button(page, "Approve").click();
+    await expectThread(page).toContainEqual(has("on its way back"));
+    await expectThread(page).toContainEqual(has("All ten sources"));
+    await page.getByRole("navigation").getByRole("link", { name: "Research" }).hover();
+    await button(page, "Delete Research night trains").click();
+    await button(page, "Delete").click();
+    await expectList(page).toEqual([]);
   });
 });

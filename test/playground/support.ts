@@ -1,11 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { stripVTControlCharacters } from "node:util";
+import { textOf } from "isolane";
 import { type FakeScript, fakeProvider } from "isolane/testing";
 import type { Browser, BrowserContext, Page } from "playwright";
 import { expect, onTestFinished, vi } from "vitest";
@@ -13,7 +15,7 @@ import { freePort, tempFolder } from "../support/e2e.ts";
 import { root } from "../support/setup.ts";
 
 /** `npm start`, with these variables in place of whatever .dev.vars holds, so that no real key is ever used. */
-export async function startPlayground(vars: Record<string, string> = {}, flags: string[] = []) {
+export async function startPlayground(vars: Record<string, string> = {}, flags: string[] = [], state?: string) {
   const folder = tempFolder();
   const file = join(folder.path, "vars");
   writeFileSync(
@@ -21,14 +23,14 @@ export async function startPlayground(vars: Record<string, string> = {}, flags: 
     Object.entries(vars).reduce((all, [name, value]) => `${all}${name}=${value}\n`, ""),
   );
   const port = await freePort();
-  const own = ["--port", `${port}`, "--inspector-port", "0", "--persist-to", folder.path, "--env-file", file];
+  const own = ["--port", `${port}`, "--inspector-port", "0", "--persist-to", state ?? folder.path, "--env-file", file];
   const child = spawn(process.execPath, [join(root, "scripts/start.mjs"), ...own, ...flags], { detached: true });
   let log = "";
   for (const output of [child.stdout, child.stderr]) output.on("data", (chunk) => (log += chunk));
   const exited = once(child, "exit");
 
   async function stop() {
-    if (child.exitCode === null) process.kill(-child.pid!, "SIGTERM");
+    if (child.exitCode === null && !child.signalCode) process.kill(-child.pid!, "SIGTERM");
     await exited;
     folder.remove();
   }
@@ -42,7 +44,7 @@ export async function startPlayground(vars: Record<string, string> = {}, flags: 
     await stop();
     throw error;
   });
-  return { url, stop };
+  return { url, stop, log: () => stripVTControlCharacters(log) };
 }
 
 /** The strict fake provider on a loopback port. A piece with "[held]" in it waits for `release()`. */
@@ -101,9 +103,59 @@ export async function openTab(visitor: BrowserContext, url: string) {
 
 export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 
+export const messageBox = (page: Page) => page.getByRole("textbox", { name: "Message", exact: true });
+
+export const screens = {
+  desktop: { viewport: { width: 1280, height: 800 } },
+  phone: { viewport: { width: 375, height: 667 }, hasTouch: true, isMobile: true },
+};
+
+const isPhone = (page: Page) => page.viewportSize()!.width === screens.phone.viewport.width;
+
 export async function say(page: Page, words: string) {
-  await page.getByRole("textbox", { name: "Message", exact: true }).fill(words);
-  await page.keyboard.press("Enter");
+  await messageBox(page).fill(words);
+  if (isPhone(page)) await button(page, "Send").click();
+  else await page.keyboard.press("Enter");
+}
+
+/** The list of conversations, which a phone has to open first. */
+export async function sidebar(page: Page) {
+  const nav = page.getByRole("navigation");
+  if (isPhone(page) && !(await nav.isVisible())) await button(page, "Conversations").click();
+  return nav;
+}
+
+/** The routes of the conversation that the page has open. */
+export const routesOf = (page: Page) => page.url().replace("/#", "/api/chat/");
+
+/** What the server has stored of it, a line for each message: a result's status, or else the text. */
+export async function stored(page: Page, routes = routesOf(page)): Promise<string[]> {
+  const { messages } = await (await page.request.get(`${routes}/messages`)).json();
+  return messages.map((message: any) => message.status ?? textOf(message)).filter(Boolean);
+}
+
+/** Until the returned function is called, these requests fail as they do with no network. */
+export async function cutOff(page: Page, pattern = "**/api/**") {
+  await page.route(pattern, (route) => route.abort());
+  return () => page.unroute(pattern);
+}
+
+const axeSource = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
+
+/** In light and dark, axe finds nothing serious and nothing overflows. With SCREENSHOTS set to a folder, it saves both. */
+export async function expectAccessible(page: Page, name: string) {
+  await page.evaluate(axeSource);
+  for (const colorScheme of ["light", "dark"] as const) {
+    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+    const { violations } = await page.evaluate<any>("axe.run({ preload: false, resultTypes: ['violations'] })");
+    const serious = violations.filter(({ impact }: any) => impact === "serious" || impact === "critical");
+    expect(serious.map(({ id, nodes }: any) => `${colorScheme} ${id}: ${nodes[0].html}`)).toEqual([]);
+    const file = `${name}-${page.viewportSize()!.width}-${colorScheme}.png`;
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, file) });
+  }
+  const overflow = () =>
+    Math.max(...[...document.querySelectorAll("html, .scroller")].map((box) => box.scrollWidth - box.clientWidth));
+  expect(await page.evaluate(overflow)).toBe(0);
 }
 
 const shown = (page: Page, selector: string) =>

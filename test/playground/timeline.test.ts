@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { spansOf } from "../../playground/page/spans.ts";
+import { spansOf } from "../../playground/page/thread/spans.ts";
 
 const done = (durationMs: number, name = "weather"): any => ({ name, state: "ok", result: { durationMs } });
 const starts = (calls: any[]) => spansOf(calls, 1000).map(({ start }) => start);

@@ -1,6 +1,11 @@
-import { expect, test } from "vitest";
-import { doorFor, unlock } from "../../playground/worker/door.ts";
+import { agent } from "isolane";
+import { fakeProvider } from "isolane/testing";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { modelOf } from "../../playground/agent/providers.ts";
+import { doorFor, staffDoorFor, unlock } from "../../playground/worker/door.ts";
+import worker from "../../playground/worker/index.ts";
 import { accountsIn, choicesIn } from "../../playground/worker/models.ts";
+import { dailyTokensIn } from "../../playground/worker/settings.ts";
 
 const from = (host: string, headers = {}) => new Request(`https://${host}/api/welcome`, { headers });
 
@@ -32,7 +37,52 @@ test("a pass is good for its own visitor, until the code changes", async () => {
 });
 
 test("each key adds its provider to the picker, ahead of the demo", () => {
-  const env: any = { OPENAI_API_KEY: "k", MODEL: "mine", PRICE: "1.5, 6", GEMINI_API_KEY: "k", GEMINI_PRICE: "cheap" };
+  const env: any = { OPENAI_API_KEY: "k", MODEL: "mine", PRICE: "1.5, 6", GEMINI_API_KEY: "k" };
   expect(choicesIn(env).map(({ id }) => id)).toEqual(["openai", "gemini", "demo"]);
   expect(accountsIn(env)).toMatchObject([{ model: "mine", price: { input: 1.5, output: 6 } }, { price: undefined }]);
+});
+
+test.each([
+  ["chat.example", {}, "closed"],
+  ["chat.example", { STAFF_SECRET: "" }, "closed"],
+  ["chat.example", { STAFF_SECRET: "s" }, "locked"],
+  ["localhost:8787", {}, "open"],
+  ["localhost:8787", { STAFF_SECRET: "s" }, "locked"],
+  ["localhost:8787", { ACCESS_CODE: "c" }, "closed"],
+  ["localhost:8787", { OPEN_TO_ALL: "true" }, "closed"],
+])("at %s with %j the staff's door is %s", async (host, env, door) => {
+  expect(await staffDoorFor(from(host), env as any)).toBe(door);
+});
+
+test.each([
+  ["PRICE", "1,25,10"],
+  ["OPENAI_PRICE", "1.25"],
+  ["GEMINI_PRICE", "cheap"],
+  ["ANTHROPIC_PRICE", "-1,2"],
+])("%s=%s is refused by name", (name, price) => {
+  expect(() => accountsIn({ [name]: price } as any)).toThrow(new RegExp(`^${name} must be two numbers`));
+});
+
+test("a setting that cannot be read is what the page is told as it opens", async () => {
+  const reply = await worker.fetch(from("localhost"), { PRICE: "1,25,10" } as any);
+  expect([reply.status, (await reply.json()).error.message]).toEqual([500, expect.stringMatching(/^PRICE must be/)]);
+});
+
+test("the daily allowance is a whole number, however it is grouped", () => {
+  const read = (DAILY_TOKENS: unknown) => dailyTokensIn({ DAILY_TOKENS } as any);
+  expect([undefined, 0, "5000", "50,000", "1_000_000"].map(read)).toEqual([200_000, 0, 5000, 50_000, 1_000_000]);
+  for (const wrong of ["1.5", "5k", "-1", "1,5"]) expect(() => read(wrong)).toThrow("DAILY_TOKENS");
+});
+
+test.each([
+  [undefined, "responses"],
+  ["https://api.openai.com/v1", "responses"],
+  ["http://localhost:11434/v1", "chat"],
+])("OpenAI at %s is spoken to in %s", async (baseURL, protocol) => {
+  const fake = fakeProvider(["Hello"]);
+  vi.stubGlobal("fetch", fake.fetch);
+  onTestFinished(() => void vi.unstubAllGlobals());
+  const [account] = accountsIn({ OPENAI_API_KEY: "k", OPENAI_BASE_URL: baseURL } as any);
+  await agent({ model: modelOf(account!) }).run("Hi");
+  expect(fake.requests).toMatchObject([{ protocol, body: { model: "gpt-5.6" } }]);
 });
