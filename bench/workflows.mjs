@@ -20,7 +20,7 @@ const engines = {
 const workloads = { loop: "loop", fanOut: "fan-out", resume: "resume" };
 
 const { values: flags } = parseArgs({
-  options: { rounds: { type: "string", default: "7" }, engine: { type: "string" } },
+  options: { rounds: { type: "string", default: "9" }, engine: { type: "string" } },
 });
 const chosen = flags.engine?.split(",") ?? Object.keys(engines);
 if (!/^[1-9]\d*$/.test(flags.rounds)) fail("--rounds takes a number, 1 or more.");
@@ -39,7 +39,7 @@ const env = {
 };
 
 function measure(engine, workload, count = STEPS) {
-  const args = ["--expose-gc", join(bench, "workflows/child.mjs"), engine, workload, String(count), flags.rounds];
+  const args = [join(bench, "workflows/child.mjs"), engine, workload, String(count), flags.rounds];
   return JSON.parse(execFileSync(process.execPath, args, { env, encoding: "utf8" }));
 }
 

@@ -10,7 +10,6 @@ async function measure(countsBytes) {
   tally.countsBytes = countsBytes;
   const run = await prepare(count);
   Object.assign(tally, { steps: 0, bytes: 0 });
-  globalThis.gc();
   const before = process.cpuUsage();
   const result = await run();
   const { user, system } = process.cpuUsage(before);
