@@ -33,6 +33,7 @@ import type { JobResult, JobRunOptions, JobStatus, Workflow } from "./types.ts";
 import { wakeJob } from "./wake.ts";
 import { aWorkflow, checkBudget } from "./workflow.ts";
 
+/** Where a job is stored, and what carries it on. */
 export interface JobOptions<App = unknown> {
   readonly store: Store;
   readonly id: string;
@@ -92,6 +93,8 @@ const jobRules: Rules = {
 };
 
 /**
+ * The job of a workflow under an id, whether or not it has begun. Any number of these, in any process, may stand for it.
+ *
  * @example
  * const doc = job(review, { store, id: "doc-17" });
  * await doc.run({ url }); // { status: "paused", waits: [{ name: "sign-off" }], … }

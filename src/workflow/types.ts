@@ -17,6 +17,7 @@ export type Stored<T> = unknown extends T
           ? { [Key in keyof T as T[Key] extends (...values: never[]) => unknown ? never : Key]: Stored<T[Key]> }
           : T;
 
+/** What a step's work is given. */
 export interface StepContext<App = unknown> {
   /** Fires when the job is interrupted or cancelled, or the step times out. */
   readonly signal: AbortSignal;
@@ -95,6 +96,7 @@ export interface Flow<App = unknown> {
   ): Promise<Value[]>;
   /** Gives the value that is sent to the job under this name, before or after the wait begins. */
   wait<Value = unknown>(name: string, options?: WaitOptions<Value>): Promise<Value>;
+  /** Resolves `ms` after it first began. The job pauses meanwhile, unless other steps are at work. */
   sleep(name: string, ms: number): Promise<void>;
   /** Runs another workflow inside this job, with its names under `name`. */
   child<Given, Output, Needs>(
@@ -146,6 +148,7 @@ export interface JobFailure extends Failure {
   readonly step?: string;
 }
 
+/** A step, agent, wait or sleep that has begun. */
 export interface JobStep {
   /** Its path, such as `pages/3/fetch`. */
   readonly name: string;
@@ -184,6 +187,7 @@ export interface JobSummary<Output = unknown> extends JobProgress {
   readonly unclaimed: readonly string[];
 }
 
+/** Where a job stands, as `status()` gives it. */
 export interface JobStatus<Output = unknown> extends JobSummary<Output> {
   /** In the order in which they began. */
   readonly steps: readonly JobStep[];

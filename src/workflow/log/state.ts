@@ -163,7 +163,7 @@ function applyToStep(job: JobState, entry: StepEntry, source: Source): StepRecor
       break;
     case "outcome":
       step.phase = "settled";
-      step.outcome = { ...entry, order: job.outcomes++, at: source.at };
+      step.outcome = { order: job.outcomes++, at: source.at, ...entry };
       job.open.delete(step);
       job.recoveries = 0;
       break;

@@ -76,7 +76,8 @@ export class Replay {
   /** Work between steps that is isolane's own, such as an async schema. No outcome is delivered meanwhile. */
   readonly #holds = new Set<Promise<unknown>>();
   #nextOrder = 0;
-  #activity = 0;
+  /** The turns that have been waited since the function last got something from its flow, or used it. */
+  #quietTurns = 0;
   #closed = false;
 
   constructor(state: State, hooks: ReplayHooks) {
@@ -115,7 +116,7 @@ export class Replay {
   }
 
   noteActivity(): void {
-    this.#activity++;
+    this.#quietTurns = 0;
   }
 
   /** Takes a path for one use. False if nothing more may begin. */
@@ -130,7 +131,10 @@ export class Replay {
   }
 
   hold<T>(work: Promise<T>): Promise<T> {
-    const release = (): void => void this.#holds.delete(held);
+    const release = (): void => {
+      this.#holds.delete(held);
+      this.noteActivity();
+    };
     const held = work.then(release, release);
     this.#holds.add(held);
     return work;
@@ -167,10 +171,10 @@ export class Replay {
 
   /** Resolves once the function is at rest. */
   async rest(turns = REST_TURNS): Promise<void> {
-    for (let seen = -1; seen !== this.#activity || this.#holds.size > 0; ) {
+    while (this.#quietTurns < turns || this.#holds.size > 0) {
       if (this.#holds.size > 0) await Promise.all(this.#holds);
-      seen = this.#activity;
-      for (let turn = 0; turn < turns; turn++) await undefined;
+      else await undefined;
+      this.#quietTurns++;
     }
   }
 
@@ -182,6 +186,7 @@ export class Replay {
     const next = this.#closed ? undefined : this.#ready.pop();
     if (!next) return false;
     this.#nextOrder = Math.max(this.#nextOrder, next.order + 1);
+    this.noteActivity();
     this.#deliver(next.asked, next.outcome);
     return true;
   }
