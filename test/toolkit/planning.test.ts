@@ -22,6 +22,12 @@ test("the todo list is that of the last call that succeeded", async () => {
   expect([todosOf(messages), todosOf(messages.slice(0, 2))]).toEqual([list, []]);
 });
 
+test("a todo list whose result a hook turns into an error does not count", async () => {
+  const veto = { tool: async (each, next) => ({ ...(await next(each)), status: "error" }) };
+  const { bot } = setUp([call("set_todos", { todos: list }), "Done."], [veto, todos()]);
+  expect(todosOf((await bot.run("Go.")).messages)).toEqual([]);
+});
+
 test("only an approval opens the other tools, and not for a call beside the plan", async () => {
   const beside = { calls: [...propose.calls, { name: "paint" }] };
   const { bot, paint, model } = setUp([call("propose_plan", { plan: " " }), propose, beside, call("paint"), "Done."]);

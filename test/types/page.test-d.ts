@@ -3,6 +3,7 @@ import {
   agent,
   type Json,
   jsonSchema,
+  spawner,
   subagent,
   type Tool,
   type ToolContext,
@@ -130,6 +131,13 @@ test("a session in the page still demands its app", () => {
   useChat<App>({ session: local });
   // @ts-expect-error app is of another type
   chat({ session: local, app: 1 });
+});
+
+test("a spawner's calls are typed", () => {
+  const lead = agent({ model, tools: { ...spawner({ tools: { book } }), locate } });
+  const { partial } = {} as CallOf<typeof lead, "spawn_worker">;
+  expectTypeOf(partial?.name).toEqualTypeOf<string | undefined>();
+  expectTypeOf(({} as CallOf<typeof lead, "stop_worker">).partial?.worker).toEqualTypeOf<string | undefined>();
 });
 
 test("with() adds tools and takes them away", () => {

@@ -1,6 +1,6 @@
 import { assertValid, checkOptions, type Dynamic, rules } from "../../../extension/index.ts";
 import { type Agent, AgentError, type AgentOptions, agent, type Model, type Tool, type Tools } from "../../index.ts";
-import { type AgentRef, anAgent, lazily } from "../agent-ref.ts";
+import { anAgent, lazily } from "../agent-ref.ts";
 
 export const SPAWN_TOOL = "spawn_worker";
 
@@ -27,7 +27,7 @@ export interface SpawnerOptions<App = unknown>
   /** The instructions that it picks one of. Default: a worker has only its task. */
   readonly instructions?: Readonly<Record<string, Dynamic<string, App>>>;
   /** Agents that it may start as they are. One from `agentFrom` brings its own description. */
-  readonly agents?: Readonly<Record<string, AgentRef<App> | DescribedAgent<App>>>;
+  readonly agents?: Readonly<Record<string, ListedAgent<App> | DescribedAgent<App>>>;
   /** Further options, such as `maxSteps` and `middleware`, for each worker that is not a named agent. */
   readonly worker?: Omit<AgentOptions<App>, "model" | "instructions" | "tools">;
   /** `true` or `false` decides for every worker. Default: the model decides for each. */
@@ -38,8 +38,13 @@ export interface SpawnerOptions<App = unknown>
   readonly description?: string;
 }
 
+/** An agent, typed only by the `app` that it needs, so that one list can mix agents which need it and which do not. */
+type AgentNeeding<App> = { readonly run: (input: never, options: { readonly app: App }) => unknown };
+
+type ListedAgent<App> = AgentNeeding<App> | (() => AgentNeeding<App>);
+
 interface DescribedAgent<App> {
-  readonly agent: AgentRef<App>;
+  readonly agent: ListedAgent<App>;
   readonly description: string;
 }
 
@@ -111,7 +116,7 @@ function checkWorkerOptions({ worker = {}, tools = {} }: SpawnerOptions): void {
   agent({ ...worker, tools, model: () => undefined as never });
 }
 
-function readAgent(name: string, given: AgentRef<unknown> | DescribedAgent<unknown>): NamedAgent {
+function readAgent(name: string, given: unknown): NamedAgent {
   const { agent: ref = given, description = "" } = Object(given) as Partial<DescribedAgent<unknown>>;
   assertValid(`The description of the agent "${name}"`, description, rules.string);
   const get = lazily(ref, (value) => {
