@@ -55,7 +55,12 @@ export async function steer(
     await log.commit((state) => {
       // A repeat of a message with its id is the same steer, and enters once.
       const known = new Set(state.steers.map(({ message }) => message.id));
-      const fresh = saved.filter(({ id }) => !state.positions.has(id) && !known.has(id) && known.add(id));
+      // A server's steer has a caller, and its id is the request's key, which holds after a rewind too. A program may
+      // steer in again what it has rewound.
+      const isKeyUsed = (id: string): boolean => caller !== undefined && state.everSteered.has(id);
+      const fresh = saved.filter(
+        ({ id }) => !state.positions.has(id) && !isKeyUsed(id) && !known.has(id) && known.add(id),
+      );
       const live = coordinator.isRunning(log) ? openRunOf(state)?.id : arriving?.runId;
       // With a `callerKey` it names no run, or a host that has none would let it into that run.
       const sender = caller === undefined ? undefined : { caller, run: config.callerKey ? undefined : live };

@@ -156,6 +156,24 @@ test("a steer that failed is not taken for an earlier one with the same words", 
   expect(await skipping(page.retry())).toMatchObject({ outbox: [], steers: { length: 2 } });
 });
 
+test("a steer whose reply was lost does not come back after an edit has removed it", async () => {
+  const server = serve(echo());
+  let losing = true;
+  async function fetch(url: string, init: RequestInit) {
+    const response = await server.fetch(url, init);
+    if (losing && url.endsWith("steer")) throw new TypeError("Failed to fetch");
+    return response;
+  }
+  const page = server.open({ fetch });
+  const { messages } = await page.send("A");
+  await page.steer("S");
+  expect(lines(await page.send("B"))).toContain("S");
+  await page.edit(messages[0]!.id, "C");
+  losing = false;
+  expect(await page.retry()).toMatchObject({ outbox: [], steers: [] });
+  expect(await storedIn(server)).toEqual(["C", "Ok"]);
+});
+
 test("an edit is one request, and one that fails leaves the conversation as it was", async () => {
   fakeTime();
   const server = serve(echo());

@@ -98,15 +98,15 @@ function act(world: World, tab: Tab): Tab {
   const type = () => typed[typed.push(`input ${typed.length}.`) - 1]!;
   const click = (action: () => unknown) => [action(), random.next() < 0.3 && action()];
   const choice = random.pick(
-    "send send send answer answer answer edit stop retry withdraw reload network carryOn".split(" "),
+    "send send send steer answer answer answer edit stop retry withdraw reload network carryOn".split(" "),
   );
   const [waiting, item] = [random.pick(pending), random.pick(outbox)];
   const target = random.pick(
     messages.filter(({ id, role }) => role === "user" && !outbox.some((each) => each.id === id)),
   );
-  if (choice === "send" || (choice === "edit" && target)) {
+  if (choice === "send" || choice === "steer" || (choice === "edit" && target)) {
     const text = type();
-    click(() => (choice === "send" ? page.send(text) : page.edit(target!.id, text)));
+    click(() => (choice === "edit" ? page.edit(target!.id, text) : page[choice](text)));
   } else if (choice === "answer") {
     const callId = waiting?.call.id ?? [...tab.lastAnswer.keys()].at(-1);
     const approves = !!waiting && random.next() < 0.7;
@@ -140,7 +140,10 @@ async function play(seed: number) {
 
   // An edit takes messages out of the conversation, so it is the log that says what was stored.
   const entries = (await world.store.read("a")) as any[];
-  const stored = lines({ messages: entries.flatMap(({ type, message }) => (type === "message" ? message : [])) });
+  const messagesOf = (kind: string) => entries.flatMap(({ type, message }) => (type === kind ? message : []));
+  const joined = messagesOf("message");
+  const stillWaiting = messagesOf("steer").filter(({ id }) => !joined.some((each) => each.id === id));
+  const stored = lines({ messages: [...joined, ...stillWaiting] });
   const unsent = JSON.stringify(tabs.map(({ page }) => page.snapshot.outbox));
   for (const text of world.typed) {
     const times = stored.filter((line) => line === text).length;
