@@ -11,7 +11,7 @@ import type { JobCommand } from "./perform.ts";
 /** As for a conversation. When a value is sent, `wait` names the wait that it is for. */
 export type AuthorizeJob<Env = unknown, Caller = unknown> = (
   request: Request,
-  context: { readonly id: string; readonly action: Action; readonly env: Env; readonly wait?: string },
+  context: Parameters<Authorize<Env>>[1] & { readonly wait?: string },
 ) => ReturnType<Authorize<Env, Caller>>;
 
 /** The half of a workflow's server that faces the page. */
@@ -31,7 +31,7 @@ interface Exchange {
   /** Refuses a field that is not listed, since a misspelt one would store `null` for good. */
   body(...fields: string[]): Promise<Body>;
   /** Asks `authorize`, and gives the caller or throws. */
-  allow(action: Action, wait?: string): Promise<Json | undefined>;
+  allow(action: Action, about?: Pick<Parameters<AuthorizeJob>[1], "wait" | "answers">): Promise<Json | undefined>;
 }
 
 /** It gives a command only once that is authorized. */
@@ -68,17 +68,29 @@ async function postStart({ allow, body }: Exchange): Promise<JobCommand> {
   return { type: "start", input: (await body("input")).input, caller };
 }
 
-async function postSend({ allow, body }: Exchange): Promise<JobCommand> {
-  // One who may not answer learns nothing of what was wrong with the body.
-  const refuse = (error: unknown): Promise<never> => allow("answer").then(() => Promise.reject(error));
-  const { name, value } = await body("name", "value").catch(refuse);
-  if (!isString(name) || !name) return refuse(badRequest('Send the name of a wait as "name".'));
-  return { type: "send", name, value, caller: await allow("answer", name) };
+/** `authorize` is told what is being answered, so the body comes first. One who may not answer learns nothing of its faults. */
+async function readAnswering<T>({ allow }: Exchange, read: () => Promise<T>): Promise<T> {
+  try {
+    return await read();
+  } catch (error) {
+    await allow("answer");
+    throw error;
+  }
 }
 
-async function postResume({ allow, body, editInputs }: Exchange): Promise<JobCommand> {
-  const caller = await allow("answer");
-  return { type: "resume", answers: readAnswers((await body("answers")).answers, editInputs), caller };
+async function postSend(exchange: Exchange): Promise<JobCommand> {
+  const sent = await readAnswering(exchange, async () => {
+    const { name, value } = await exchange.body("name", "value");
+    if (!isString(name) || !name) throw badRequest('Send the name of a wait as "name".');
+    return { name, value };
+  });
+  return { type: "send", ...sent, caller: await exchange.allow("answer", { wait: sent.name }) };
+}
+
+async function postResume(exchange: Exchange): Promise<JobCommand> {
+  const { allow, body, editInputs } = exchange;
+  const answers = await readAnswering(exchange, async () => readAnswers((await body("answers")).answers, editInputs));
+  return { type: "resume", answers, caller: await allow("answer", { answers }) };
 }
 
 /** It needs `answer` too, since the steps run as whoever started the job, and an abandoned one may run a second time. */
@@ -114,8 +126,8 @@ export function jobGate<Env>(
   }
 
   return respond(options, request, async ({ id, rest }) => {
-    const allow: Exchange["allow"] = async (action, wait) =>
-      callerIn(await authorize(request, { id, action, env, ...(wait && { wait }) }), action, refusals[action]);
+    const allow: Exchange["allow"] = async (action, about) =>
+      callerIn(await authorize(request, { id, action, env, ...about }), action, refusals[action]);
     return backend(id, await byMethod(routes[rest], request.method)({ request, editInputs, body, allow }));
   });
 }

@@ -58,6 +58,15 @@ test("authorize is required, and learns which wait a value is for", async () => 
   expect((await page().post("send", { name: "note", value: 1 })).status).toBe(200);
 });
 
+test("authorize learns which calls are being answered", async () => {
+  const told: unknown[] = [];
+  const { page } = serveJobs(signOff, { authorize: (_, { answers }) => void told.push(answers) });
+  const answers = [{ callId: "clerk/c0", approved: true }];
+  expect((await page().post("resume", { answers })).status).toBe(403);
+  expect((await page().post("resume", { answers: "all" })).status).toBe(403);
+  expect(told).toMatchObject([answers, undefined]);
+});
+
 test("a job goes on as the caller who started it, whoever answers", async () => {
   const { page, job } = serveJobs((flow) => flow.wait("go").then(() => flow.step("who", ({ app }) => app)), {
     authorize: (request) => ({ caller: request.headers.get("user") }),
