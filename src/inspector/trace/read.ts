@@ -55,9 +55,8 @@ export function traceOf(id: string, entries: readonly Entry[], damage?: Damage):
     for (; position < readable.length; position++) {
       const given = readable[position];
       if (isFromLaterRelease(given)) throw new Error("a later release wrote it. Upgrade isolane.");
-      const entry = readEntry(given);
-      const { at } = entry;
-      if (at !== undefined && !isTime(at)) throw new Error('its "at" is not a time.');
+      const at = isTime(given?.at) ? given.at : undefined;
+      const entry = readEntry(given?.at === at ? given : { ...given, at });
       apply(state, entry);
       tracer.add(entry, { entry: position, at });
       updatedAt = at ?? updatedAt;
