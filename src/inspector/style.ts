@@ -74,7 +74,7 @@ tbody th { font-weight: 500; }
 
 .turn header { display: flex; flex-wrap: wrap; gap: 2px 16px; justify-content: space-between; align-items: baseline; padding: 12px 14px 4px; }
 .turn h2 { margin: 0; }
-.turn h2 a { margin-right: 6px; text-decoration: none; }
+.turn h2 a { margin-right: 6px; }
 .turn header p { display: flex; flex-wrap: wrap; gap: 0 14px; margin: 0; font-size: 12.5px; }
 .line { display: grid; grid-template-columns: minmax(0, 5fr) minmax(0, 4fr) 64px 150px 72px; column-gap: 12px; align-items: center; padding: 0 14px; }
 .line .num { font-size: 12.5px; color: var(--muted); }

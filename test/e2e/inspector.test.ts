@@ -66,7 +66,7 @@ describe.skipIf(!chromium)("the inspector in Chromium", () => {
     await page.keyboard.press("Enter");
     await page.getByRole("link", { name: "chat/cleo" }).waitFor({ state: "detached" });
     await page.getByRole("link", { name: "chat/ann" }).click();
-    await page.getByText("approved by maria@shop.example").waitFor();
+    await page.getByText("approved by staff-17").waitFor();
 
     const result = page.getByText("Damaged goods are refunded");
     expect(await result.isVisible()).toBe(false);

@@ -7,7 +7,7 @@ import { holding, longLog, sample, shopStore, visit } from "./kit.ts";
 
 const shop = await shopStore();
 const logs: any[][] = [
-  ...["log-v1", "log-v1-children", "log-v2"].map(sample),
+  ...["log-v1", "log-v1-children", "log-v2", "log-v2-job"].map(sample),
   ...((await Promise.all(["chat/cleo", "job/return-1042"].map((id) => shop.read(id)))) as any[][]),
 ];
 
@@ -78,7 +78,7 @@ function fieldsOf(value: any): [owner: any, key: string][] {
 test("markup in any text of a log, in its id or in the address stays text", async () => {
   const markup = `"'><i data-made="1">&amp;</i></pre></title>`;
   const structural = new Set(["type", "role", "status", "finish", "mediaType", "url", "id", "callId", "run", "step"]);
-  const references = new Set(["result", "child", "call", "to", "at", "from", "shortened"]);
+  const references = new Set(["result", "child", "call", "to", "at", "from", "shortened", "0"]);
   const marked = (key: string, value: unknown) =>
     typeof value === "string" && !structural.has(key) && !references.has(key) ? value + markup : value;
   const id = encodeURIComponent(markup);

@@ -62,7 +62,9 @@ test("every turn of the samples gives a valid history, and no reference to a sto
       await expectValid((await exported(holding(sample(name)), "s", turn)).history);
   }
   expect((await exported(holding(sample("log-v2")), "s", 1)).input[1].text).toBe("[file left out: bill.png]");
-  expect((await exported(holding(sample("log-v2")), "s", 6)).answers).toEqual({ refund: false });
+  expect((await exported(holding(sample("log-v2")), "s", 6)).answers).toEqual({
+    refund: { approved: false, reason: "Nobody answered in time." },
+  });
   expect((await exported(holding(sample("log-v1")), "s", 1)).answers).toEqual({
     pay: true,
     ask: { result: "Account 7" },

@@ -1,15 +1,14 @@
-import { AgentError, agent, type Store, subagent, textOf, tool } from "isolane";
+import { AgentError, agent, jsonSchema, type Store, subagent, textOf, tool } from "isolane";
 import { handler } from "isolane/server";
 import { session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { job, workflow } from "isolane/workflow";
-import * as z from "zod";
 
 /** Lets time pass. A test gives one that moves a fake clock. */
 export type Pass = (ms: number) => void;
 
 const price = { input: 2, output: 10 };
-const input = z.looseObject({});
+const input = jsonSchema({ type: "object" });
 const call = (name: string, given: Record<string, string | number>) => ({ id: name, name, input: given });
 
 const taking = (pass: Pass, ms: number, result: () => unknown) => () => {
@@ -72,7 +71,7 @@ export async function fillShop(store: Store, pass: Pass): Promise<void> {
 
   await handle.conversation("chat/ann").send(COMPLAINT, { caller: "ann" });
   pass(14 * 60_000);
-  await handle.conversation("chat/ann").answer({ callId: "refund", approved: true }, { caller: "maria@shop.example" });
+  await handle.conversation("chat/ann").answer({ callId: "refund", approved: true }, { caller: "staff-17" });
   pass(20_000);
   await own("chat/ann").run("Thanks. Can you send the invoice?");
   await own("chat/ann").idle();

@@ -1,8 +1,9 @@
 import { agent } from "isolane";
 import { memoryStore, session } from "isolane/session";
-import { job, workflow } from "isolane/workflow";
+import { job, workflow, workflowTool } from "isolane/workflow";
 import { describe, expect, test } from "vitest";
-import { delegate, does, echo, failure, gate, never, payer, using } from "../session/support.ts";
+import * as z from "zod";
+import { approving, delegate, does, echo, failure, gate, never, payer, using } from "../session/support.ts";
 import { holding, longLog, sample, shopStore, visit } from "./kit.ts";
 
 const shop = await shopStore();
@@ -32,7 +33,7 @@ describe("a conversation", () => {
     expect(page.figures("small-model")).toEqual(["540 ms", "850 in · 60 out", "$0.0023"]);
     expect(page.figures("check_policy")).toEqual(["1.3 s", "1,400 in · 120 out", "$0.0040"]);
     expect(page.figures("for new input")).toEqual(["4.2 s", "3,950 in · 300 out", "$0.0109"]);
-    expect(page.texts(".note")).toEqual(["refund was approved by maria@shop.example after 14.0 min."]);
+    expect(page.texts(".note")).toEqual(["refund was approved by staff-17 after 14.0 min."]);
   });
 
   test("keeps its work to scale beside a long wait", async () => {
@@ -156,6 +157,16 @@ describe("the samples", () => {
 });
 
 describe("a job", () => {
+  test("in the sample shows its crash, its retry and a refused value, and counts its usage once", async () => {
+    const page = await visit(holding(sample("log-v2-job")), "?id=s");
+
+    expect(page.outline().filter((row) => /^event|abandoned/.test(row))).toEqual([
+      ...["event begun", "step reserve abandoned", "event recovered", "event ended failed", "event retried"],
+      ...["event sign-off refused", "event ended completed"],
+    ]);
+    expect(page.texts(".stats dd").slice(2, 4)).toEqual(["40 in · 10 out", "$0.0020"]);
+  });
+
   test("is drawn as its steps, with an agent's calls under its step", async () => {
     const page = await visit(shop, "?id=job/return-1042");
 
@@ -192,6 +203,22 @@ describe("a job", () => {
       "wait reply waiting",
     ]);
     expect(page.texts(".callout")).toEqual(["Waits for a value for reply"]);
+  });
+
+  test("that was called as a tool is drawn under the call", async () => {
+    const { assistant, store } = payer();
+    const run = (_, flow) => flow.step("load", () => 1).then(() => flow.agent("clerk", assistant, "pay"));
+    const billing = workflowTool(workflow({ input: z.looseObject({}), run }), { description: "Bills" });
+    const chat = session(using({ billing }), { store, id: "s" });
+    await chat.resume(approving((await chat.run("go")).pending));
+    const page = await visit(store, "?id=s");
+
+    expect(page.outline().filter((row) => !/model|input user/.test(row))).toEqual([
+      ...["run for new input paused", "  agent billing paused", "    event begun", "    step load completed"],
+      ...["    agent clerk completed", "      tool pay paused", "      tool pay"],
+      ...["run after an answer completed", "  agent billing", "    event ended completed"],
+    ]);
+    expect(page.texts(".note")).toEqual([expect.stringMatching(/^pay was approved/)]);
   });
 
   test("of many steps is drawn a page at a time", async () => {

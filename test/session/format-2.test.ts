@@ -1,14 +1,18 @@
 import { readFileSync } from "node:fs";
 import { agent } from "isolane";
 import { memoryFiles, memoryStore, session } from "isolane/session";
+import { job, workflow } from "isolane/workflow";
 import { expect, test } from "vitest";
+import * as z from "zod";
 import { does, echo, expectValid, lines } from "./support.ts";
 
-/** Written by the first release with format 2. Never edit it: every release must open it. */
-const sample = readFileSync(new URL("log-v2.jsonl", import.meta.url), "utf8")
-  .trim()
-  .split("\n")
-  .map((line) => JSON.parse(line));
+/** Never edit these samples: every release must open them. */
+const [sample, jobSample] = ["log-v2.jsonl", "log-v2-job.jsonl"].map((name) =>
+  readFileSync(new URL(name, import.meta.url), "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line)),
+);
 
 async function opened(entries) {
   const [store, closed] = [memoryStore(), [] as unknown[]];
@@ -65,4 +69,42 @@ test("it has each type of entry that format 2 adds to a conversation", () => {
       ...inBackground.map((type) => `background.${type}`),
     ]),
   );
+});
+
+/** The workflow that wrote the job's sample, with steps that now only say that they ran. */
+async function openedJob(entries) {
+  const [store, ran] = [memoryStore(), [] as string[]];
+  const work = (name: string) => () => ran.push(name);
+  const clerk = agent({ model: echo(), tools: { pay: does(work("pay"), { needsApproval: true }) } });
+  async function run({ items }, flow) {
+    const sum = await flow.step("load", work("load"), { retries: 1 });
+    await flow.step("reserve", work("reserve")).catch(() => {});
+    await flow.map("items", items, (_, each) => each.step("pack", work("pack")));
+    const { text } = await flow.agent("clerk", clerk, "Pay the bill.");
+    await flow.sleep("pause", 0);
+    await flow.step("mail", work("mail"));
+    return { sum, text, ok: await flow.wait("sign-off", { schema: z.boolean() }) };
+  }
+  await store.append("old", 0, entries);
+  return { ran, order: job(workflow({ name: "order", version: 1, run }), { store, id: "old" }) };
+}
+
+test("the sample of a job opens whole", async () => {
+  const status = await (await openedJob(jobSample)).order.status();
+
+  expect(status).toMatchObject({ status: "completed", usage: { input: 40 }, refused: [{ value: "maybe" }] });
+  expect(status?.steps.map((step) => `${step.name}:${step.status}`)).toEqual([
+    ...["load:completed", "reserve:abandoned", "items/0/pack:completed", "items/1/pack:completed"],
+    ...["clerk:completed", "pause:completed", "mail:completed", "sign-off:completed"],
+  ]);
+});
+
+test.each([
+  ["its last value", (log) => log.findLastIndex(({ entry }) => entry?.type === "send"), []],
+  ["its retry", (log) => log.findIndex(({ entry }) => entry?.type === "retry"), ["mail"]],
+])("the job goes on from %s, and runs no stored step again", async (_, position, steps) => {
+  const { order, ran } = await openedJob(jobSample.slice(0, position(jobSample) + 1));
+  if ((await order.recover())?.status === "paused") await order.send("sign-off", true);
+
+  expect([(await order.recover())?.output, ran]).toEqual([{ sum: 5, text: "Paid.", ok: true }, steps]);
 });

@@ -5,6 +5,7 @@ import type { BackgroundEntry, MessageEntry, RunEntry, StoredEntry } from "../..
 import { openRunOf, type State } from "../../session/log/state.ts";
 import { runsOf } from "../../session/runs.ts";
 import { count, timeOf } from "../format.ts";
+import { jobInCall } from "./job.ts";
 import { addDetail, hide, newSpan, type Source, type Span, type Turn } from "./spans.ts";
 import { answer, ask, newThread, type ThreadTrace, ThreadTracer } from "./threads.ts";
 
@@ -19,7 +20,7 @@ interface BackgroundTrace {
 export class ConversationTracer {
   readonly #state: State;
   readonly #turns: Turn[] = [];
-  readonly #tracer = new ThreadTracer();
+  readonly #tracer = new ThreadTracer(jobInCall);
   readonly #thread = newThread((source) => this.#run?.children ?? this.#turn(source).spans, true);
   /** By run id. A background call's runs have no span of their own. */
   readonly #runs = new Map<string, { readonly turn: Turn; readonly span?: Span }>();
@@ -86,7 +87,7 @@ export class ConversationTracer {
   #sendToBackground(id: string, span: Span & { call: ToolCall }, { pending }: Pause, source: Source): void {
     const status = pending.length > 0 ? "paused" : "queued";
     Object.assign(span, { kind: "background", status, message: undefined });
-    const tracer = new ThreadTracer();
+    const tracer = new ThreadTracer(jobInCall);
     const thread = newThread(() => span.children, true);
     tracer.adopt(thread, id, span);
     ask(thread, span, pending, source);
@@ -149,6 +150,8 @@ export class ConversationTracer {
       addDetail(span, "Caller", caller);
       addDetail(span, "Output", output);
     }
+    this.#tracer.finish();
+    for (const { tracer } of this.#background.values()) tracer.finish();
     this.#markCompacted();
     return this.#turns;
   }

@@ -1,29 +1,32 @@
 import { soundUsage } from "../../core/run/usage.ts";
 import type { Usage } from "../../core/types/messages.ts";
-import type { StoredEntry } from "../../session/log/entries.ts";
-import type { State } from "../../session/log/state.ts";
+import { readEntry, type StoredEntry } from "../../session/log/entries.ts";
+import { apply, emptyState, type State } from "../../session/log/state.ts";
 import type { JobEntry } from "../../workflow/log/entries.ts";
 import { jobOf, type StepRecord } from "../../workflow/log/state.ts";
 import { usageOf, viewOfStep } from "../../workflow/log/view.ts";
-import { callerOf, timeOf } from "../format.ts";
+import { callerOf, isTime, timeOf } from "../format.ts";
 import { addDetail, type Charge, newSpan, rowsOf, type Source, type Span, type Turn } from "./spans.ts";
-import { answer, closeQuestions, newThread, ThreadTracer } from "./threads.ts";
+import { answer, closeQuestions, type JobInCall, newThread, type ThreadTrace, ThreadTracer } from "./threads.ts";
 
 type Sent = Extract<JobEntry, { type: "send" }>;
 
 /** Turns a job's entries into one turn, with a span for each step. Each entry comes after `state` has taken it. */
 export class JobTracer {
   readonly #state: State;
-  readonly #tracer = new ThreadTracer();
+  readonly #tracer = new ThreadTracer(jobInCall);
   readonly #spans: Span[] = [];
+  readonly #spansOfCall: ThreadTrace["spans"] | undefined;
   readonly #steps = new Map<string, Span>();
   readonly #sent = new Map<string, Sent>();
   /** Each run, with what the job had used in all when the run last wrote. */
   readonly #runs: { readonly at: number | undefined; total?: Usage; failed?: boolean }[] = [];
   #last: Source = { entry: 0, at: undefined };
 
-  constructor(state: State) {
+  /** A job inside a tool call is drawn under that call, which also shows the questions of its agents. */
+  constructor(state: State, spansOfCall?: ThreadTrace["spans"]) {
     this.#state = state;
+    this.#spansOfCall = spansOfCall;
   }
 
   add(entry: StoredEntry, source: Source): void {
@@ -43,7 +46,7 @@ export class JobTracer {
   #addJobEntry(entry: JobEntry, source: Source): void {
     const { steps } = jobOf(this.#state);
     const event = eventSpan(entry, source);
-    if (event) this.#spans.push(event);
+    if (event) this.#addSpan(event, source);
     if (entry.type === "send") this.#sent.set(entry.step, entry);
     if (entry.type === "refuse") this.#sent.delete(entry.step);
     const step = "step" in entry ? steps.get(entry.step) : undefined;
@@ -59,16 +62,19 @@ export class JobTracer {
   #addStep({ name, type, key }: StepRecord, source: Source): Span {
     const span = newSpan(type, name, source);
     this.#steps.set(name, span);
-    this.#spans.push(span);
-    if (type === "agent")
-      this.#tracer.children.set(
-        key,
-        newThread(() => span.children, true),
-      );
+    this.#addSpan(span, source);
+    if (type !== "agent") return span;
+    const thread = newThread(() => span.children, !this.#spansOfCall);
+    this.#tracer.children.set(key, thread);
     return span;
   }
 
+  #addSpan(span: Span, source: Source): void {
+    (this.#spansOfCall?.(source) ?? this.#spans).push(span);
+  }
+
   finish(): Turn[] {
+    this.#tracer.finish();
     const job = jobOf(this.#state);
     for (const [name, span] of this.#steps) {
       const step = job.steps.get(name) as StepRecord;
@@ -97,6 +103,20 @@ export class JobTracer {
       return { at, usage, failed };
     });
   }
+}
+
+/** The job of a workflow that was called as a tool. Its entries lie inside those of the call. */
+export function jobInCall(spans: ThreadTrace["spans"]): JobInCall {
+  const state = emptyState();
+  const tracer = new JobTracer(state, spans);
+  return {
+    add(given, source) {
+      const entry = readEntry(given);
+      apply(state, entry);
+      tracer.add(entry, { ...source, at: isTime(entry.at) ? entry.at : undefined });
+    },
+    finish: () => void tracer.finish(),
+  };
 }
 
 /** The row for an entry that is about the job as a whole. */

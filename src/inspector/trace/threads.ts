@@ -22,6 +22,13 @@ export interface ThreadTrace {
   calls: TracedCall[];
   /** When it last wrote. The log has no start for a model call, so this stands for it. */
   lastAt: number | undefined;
+  /** Set if its messages only carry the log of a workflow that was called as a tool. */
+  job?: JobInCall;
+}
+
+export interface JobInCall {
+  add(entry: unknown, source: Source): void;
+  finish(): void;
 }
 
 interface TracedCall {
@@ -55,6 +62,15 @@ export class ThreadTracer {
   #run = 0;
   #runStart: number | undefined;
   #lastAt: number | undefined;
+  readonly #newJob: (spans: ThreadTrace["spans"]) => JobInCall;
+
+  constructor(newJob: (spans: ThreadTrace["spans"]) => JobInCall) {
+    this.#newJob = newJob;
+  }
+
+  finish(): void {
+    for (const { job } of this.children.values()) job?.finish();
+  }
 
   beginRun({ at }: Source): void {
     this.endRun();
@@ -128,6 +144,11 @@ export class ThreadTracer {
   #addMessage(thread: ThreadTrace, entry: MessageEntry, source: Source): Span | undefined {
     const { message } = entry;
     if (message.role === "tool") return this.#addResult(thread, message, source);
+    if ("jobEntries" in message && Array.isArray(message.jobEntries) && !thread.questions) {
+      thread.job ??= this.#newJob(thread.spans);
+      for (const each of message.jobEntries) thread.job.add(each, source);
+      return undefined;
+    }
     const [earlier] = thread.byMessage.get(message.id) ?? [];
     if (earlier) return Object.assign(earlier, { message, entry: source.entry });
     const span = message.role === "assistant" ? this.#replySpan(thread, message, source) : inputSpan(message, source);
@@ -206,7 +227,11 @@ function settled(at: number | undefined): Partial<Question> {
   return { settled: true, settledAt: at };
 }
 
-function rewind({ ids, byMessage }: ThreadTrace, to: string, source: Source): void {
+function rewind(thread: ThreadTrace, to: string, source: Source): void {
+  const { ids, byMessage } = thread;
+  // The tool is being called again, with a new job.
+  thread.job?.finish();
+  thread.job = undefined;
   const from = ids.lastIndexOf(to);
   for (const id of from < 0 ? [] : ids.splice(from)) {
     for (const span of byMessage.get(id) ?? []) {
