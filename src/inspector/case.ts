@@ -25,7 +25,7 @@ export function caseOf({ id, entries }: Trace, turn: Turn): object | undefined {
   const inputs = inputsOf(turn);
   if (!inputs[0]) return undefined;
   // The conversation as it was then, which a later rewind or summary may have changed.
-  const { state } = traceOf(id, entries.slice(0, inputs[0].entry));
+  const { state } = traceOf({ id, entries: entries.slice(0, inputs[0].entry) });
   const history = view(settledHistory(state), state.compactions.at(-1)).map(withoutStoredFiles);
   const answers = answersIn(turn);
   return {

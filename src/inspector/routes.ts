@@ -7,7 +7,7 @@ import { listPage } from "./pages/list.ts";
 import { conversationPage, turnPage } from "./pages/log.ts";
 import { problemPage, type Reply } from "./pages/parts.ts";
 import { logTotalsPage, totalsPage } from "./pages/totals.ts";
-import { type Logs, readTrace, type Trace } from "./trace/read.ts";
+import { type Logs, readLog, type Trace, traceOf } from "./trace/read.ts";
 
 export const DEFAULT_MAX_LOGS = 400;
 const MAX_ENTRY_CHARS = 1_000_000;
@@ -18,7 +18,7 @@ export async function route(logs: Logs, query: URLSearchParams, maxLogs: number)
   try {
     if (!id) return await (query.get("view") === "totals" ? totalsPage : listPage)(logs, query, maxLogs);
     if (id.length > maxIdLength) return problemPage(400, "No such id", `An id has at most ${maxIdLength} characters.`);
-    return routeInLog(await readTrace(logs, id), query);
+    return routeInLog(traceOf(await readLog(logs, id)), query);
   } catch (error) {
     return problemPage(500, "This could not be shown", messageOf(error));
   }

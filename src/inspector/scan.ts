@@ -1,7 +1,7 @@
 import { messageOf } from "../core/error.ts";
-import { type Logs, readTrace, type Trace, traceOf } from "./trace/read.ts";
+import { type Logs, readLog, type StoredLog, type Trace, traceOf } from "./trace/read.ts";
 
-/** How many logs are in memory at once. */
+/** A trace takes more memory than its entries do, so only one is made at a time. */
 const READS_AT_ONCE = 4;
 
 export interface ScanRange {
@@ -23,10 +23,10 @@ export async function scan(logs: Logs, range: ScanRange, visit: (trace: Trace) =
   let count = 0;
   for (let goesOn = true; goesOn && count < ids.length; ) {
     const batch = ids.slice(count, count + READS_AT_ONCE);
-    for (const trace of await Promise.all(batch.map((id) => readOrExplain(logs, id)))) {
+    for (const log of await Promise.all(batch.map((id) => readOrExplain(logs, id)))) {
       count++;
       // An index may still have an id whose log has been deleted.
-      goesOn = (trace.entries.length === 0 && !trace.damage) || visit(trace);
+      goesOn = (log.entries.length === 0 && !log.damage) || visit(traceOf(log));
       if (!goesOn) break;
     }
   }
@@ -34,6 +34,6 @@ export async function scan(logs: Logs, range: ScanRange, visit: (trace: Trace) =
 }
 
 /** One log that the store cannot give must not take the whole list with it. */
-function readOrExplain(logs: Logs, id: string): Promise<Trace> {
-  return readTrace(logs, id).catch((error) => traceOf(id, [], { entry: 0, reason: messageOf(error) }));
+function readOrExplain(logs: Logs, id: string): Promise<StoredLog> {
+  return readLog(logs, id).catch((error) => ({ id, entries: [], damage: { entry: 0, reason: messageOf(error) } }));
 }

@@ -30,21 +30,20 @@ export interface Trace extends Overview {
   readonly damage?: Damage;
 }
 
+export type StoredLog = Pick<Trace, "id" | "entries" | "damage">;
+
 /** It goes past the sessions' own cache, so that a look at old logs does not push the live ones out. */
-export async function readTrace(logs: Logs, id: string): Promise<Trace> {
-  let entries: readonly Entry[] | undefined;
-  let damage: Damage | undefined;
+export async function readLog(logs: Logs, id: string): Promise<StoredLog> {
   try {
-    entries = [...(await logs.read(id))];
+    return { id, entries: [...(await logs.read(id))] };
   } catch (error) {
-    entries = entriesBeforeDamage(error);
+    const entries = entriesBeforeDamage(error);
     if (!entries) throw error;
-    damage = { entry: entries.length, reason: messageOf(error) };
+    return { id, entries, damage: { entry: entries.length, reason: messageOf(error) } };
   }
-  return traceOf(id, entries, damage);
 }
 
-export function traceOf(id: string, entries: readonly Entry[], damage?: Damage): Trace {
+export function traceOf({ id, entries, damage }: StoredLog): Trace {
   const readable = entries.slice(0, damage?.entry);
   const kind = entries.some((entry) => entry?.type === "job") ? "job" : "conversation";
   const state = emptyState();
@@ -67,6 +66,6 @@ export function traceOf(id: string, entries: readonly Entry[], damage?: Damage):
     if (readable.length === 0) throw error;
     // The entry may have been applied in part, so those before it are read afresh.
     const entry = Math.min(position, readable.length - 1);
-    return traceOf(id, entries, { entry, reason: `Entry ${entry} cannot be read: ${messageOf(error)}` });
+    return traceOf({ id, entries, damage: { entry, reason: `Entry ${entry} cannot be read: ${messageOf(error)}` } });
   }
 }
