@@ -1,4 +1,5 @@
 import { textOf } from "isolane";
+import { handler } from "isolane/server";
 import { memoryStore, session, timerScheduler } from "isolane/session";
 import { workflow, workflowTool } from "isolane/workflow";
 import { afterEach, describe, expect, test, vi } from "vitest";
@@ -68,6 +69,28 @@ describe("a workflow as a tool", () => {
     const { text } = await chatOf(bot, elsewhere(store)).resume(sign("Ann"));
     expect([text, ran, await store.list()]).toEqual(["signed: Ann", ["load", "post"], ["chat"]]);
     expect(JSON.stringify(model.requests.map(({ messages }) => messages))).not.toContain("load");
+  });
+
+  test("is answered over HTTP, and no step's value reaches the page", async () => {
+    const run = (_, flow) => flow.step("load", () => "secret").then(() => flow.wait("sign-off"));
+    const handle = handler({
+      agent: assistant({ run }).bot,
+      store: memoryStore(),
+      basePath: "/chat",
+      authorize: () => true,
+    });
+    const ask = async (path, body?) => {
+      const init = body && {
+        method: "POST",
+        headers: { "content-type": "application/json" },
+        body: JSON.stringify(body),
+      };
+      return (await handle(new Request(`https://app.test/chat/${path}`, init))).text();
+    };
+    const seen = [await ask("runs", { input: "go" }), await ask("messages")];
+    for (const text of seen) expect([text.includes("c0/sign-off"), text.includes("secret")]).toEqual([true, false]);
+    await ask("runs", { answers: sign("Ann") });
+    expect(textOf(JSON.parse(await ask("messages")).messages.at(-1))).toBe("Ann");
   });
 
   test("asks again, with the reason, each time a value fails the wait's schema", async () => {
@@ -157,7 +180,9 @@ describe("a workflow as a tool", () => {
   test("starts no step that the conversation's store has failed to take", async () => {
     const [ran, inner] = [[], memoryStore()];
     let isDown = false;
-    const store = { ...inner, append: async (...args) => (isDown ? boom()() : inner.append(...args)) };
+    // It fails slowly, so that a step which did not wait for the write would have time to run.
+    const failSlowly = () => new Promise((done) => setTimeout(done, 20)).then(boom());
+    const store = { ...inner, append: (...args) => (isDown ? failSlowly() : inner.append(...args)) };
     async function run(_, flow) {
       await flow.step("a", () => {
         isDown = ran.push("a") === 1;
