@@ -71,8 +71,11 @@ describe("a workflow as a tool", () => {
     expect(JSON.stringify(model.requests.map(({ messages }) => messages))).not.toContain("load");
   });
 
-  test("is answered over HTTP, and no step's value reaches the page", async () => {
-    const run = (_, flow) => flow.step("load", () => "secret").then(() => flow.wait("sign-off"));
+  test("is answered over HTTP, and no step's value or error reaches the page", async () => {
+    async function run(_, flow) {
+      await Promise.allSettled([flow.step("load", () => "secret"), flow.step("fails", boom("secret"))]);
+      return flow.wait("sign-off");
+    }
     const handle = handler({
       agent: assistant({ run }).bot,
       store: memoryStore(),
@@ -85,7 +88,7 @@ describe("a workflow as a tool", () => {
         headers: { "content-type": "application/json" },
         body: JSON.stringify(body),
       };
-      return (await handle(new Request(`https://app.test/chat/${path}`, init))).text();
+      return (await handle(new Request(`https://app.test/chat/ann/${path}`, init))).text();
     };
     const seen = [await ask("runs", { input: "go" }), await ask("messages")];
     for (const text of seen) expect([text.includes("c0/sign-off"), text.includes("secret")]).toEqual([true, false]);

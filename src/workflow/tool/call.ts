@@ -13,7 +13,7 @@ import { type AnyWorkflow, type JobConfig, readJobLog } from "../config.ts";
 import { carryOn } from "../job.ts";
 import { statusOf } from "../log/view.ts";
 import { beginJob } from "../operations.ts";
-import type { JobEvent, JobResult } from "../types.ts";
+import type { JobEvent, JobResult, JobStep } from "../types.ts";
 import { CallStore } from "./call-store.ts";
 import { passAnswersOn, pendingOfJob } from "./pending.ts";
 
@@ -50,9 +50,16 @@ function openCall(workflow: AnyWorkflow, ctx: ToolContext, options: RunOptions):
   const config = { workflow, coordinator: new Coordinator(store), id: ctx.idempotencyKey, pollMs: Infinity, parent };
   function onEvent(event: JobEvent): unknown {
     if (event.type === "agent") return options.onEvent?.(event.event);
-    return event.type === "end" ? undefined : ctx.emit(event);
+    if (event.type === "step") return ctx.emit({ ...event, step: withoutPrivateError(event.step) });
+    return event.type === "progress" ? ctx.emit(event) : undefined;
   }
   return { config, store, ctx, onEvent };
+}
+
+/** A tool's progress goes to pages as it is, and an error's own words are not for them unless it is `public`. */
+function withoutPrivateError(step: JobStep): JobStep {
+  const { error } = step;
+  return !error || error.public ? step : { ...step, error: { code: error.code, message: "The step failed." } };
 }
 
 async function advance(call: Call, input: unknown): Promise<unknown> {
