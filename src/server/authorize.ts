@@ -5,6 +5,7 @@ import type { SessionAnswer } from "../session/session.ts";
 import type { Command } from "./command.ts";
 import { CustomRefusal, Refusal } from "./replies.ts";
 
+/** What a request would do to a conversation, as `authorize` is told. */
 export type Action = "read" | "send" | "answer" | "stop" | "steer" | "rewind" | "delete";
 
 /**
