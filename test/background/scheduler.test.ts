@@ -81,6 +81,31 @@ describe("timerScheduler", () => {
   });
 });
 
+describe.each([
+  ["before", DAY / 2],
+  ["after", 2 * DAY],
+])("with timers, recover() after a restart %s the time", (_, downMs) => {
+  async function restartAfter(begin: (chat: any) => Promise<unknown>, toolOptions = {}) {
+    const model = caller();
+    const refund = does(() => "refunded", { needsApproval: true, approvalTimeoutMs: DAY, ...toolOptions });
+    const assistant = agent({ model, tools: { refund } });
+    const [store, scheduler] = [memoryStore(), timerScheduler()];
+    await begin(session(assistant, { store, id: "s", scheduler }));
+    scheduler.close();
+    const before = model.requests.length;
+    vi.setSystemTime(Date.now() + downMs);
+    await session(assistant, { store: elsewhere(store), id: "s", scheduler: timerScheduler() }).recover();
+    await vi.advanceTimersByTimeAsync(DAY);
+    await vi.waitFor(() => expect(model.requests.length - before).toBe(1));
+  }
+
+  test("starts scheduled input", () => restartAfter((chat) => chat.schedule({ input: "hi", at: Date.now() + DAY })));
+
+  test.each([[{}], [{ background: true }]])("tells the model of a deadline, on a tool with %o", (more) =>
+    restartAfter((chat) => chat.run("call refund"), more),
+  );
+});
+
 test("pgBossScheduler names what is wrong with its arguments", () => {
   const boss: any = { createQueue() {}, send() {}, fetch() {}, deleteJob() {}, on() {} };
   expect(() => pgBossScheduler("postgres://localhost" as any)).toThrow("must be a started PgBoss");

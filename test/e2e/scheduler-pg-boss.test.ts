@@ -6,6 +6,8 @@ import { startPostgres } from "../support/postgres.ts";
 
 const postgres = await startPostgres();
 const pool = new pg.Pool({ connectionString: postgres?.url });
+// `pool.end()` resolves before its connections have closed, so they may yet hear PostgreSQL stop.
+pool.on("error", () => {});
 const bosses: PgBoss[] = [];
 const PATIENCE = { timeout: 60_000, interval: 100 };
 const DAY = 24 * 60 * 60 * 1000;

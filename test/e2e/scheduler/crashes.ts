@@ -5,6 +5,7 @@ import { Ledger } from "./ledger.ts";
 
 const PATIENCE = { timeout: 90_000, interval: 100 };
 const ROUNDS = 3;
+const LONGEST_CHECK_MS = 11_000;
 
 let seed = Number(process.env.SEED ?? 7);
 function random(below: number): number {
@@ -28,7 +29,6 @@ const NOTICES: Record<string, number> = { work: 3, waiting: 0, run: 0, notice: 1
 async function crash(server: Server, ledger: Ledger, round: number): Promise<string[]> {
   const ids = [`deleted-${round}`, `waiting-${round}`, `run-${round}`, `notice-${round}`];
   const [deleted, waiting, run, notice] = ids as [string, string, string, string];
-  await call(server, deleted, "send", "refund");
   await vi.waitFor(() => expect(ledger.index.get(deleted)).toEqual({ running: false, waiting: 1 }), PATIENCE);
   await ledger.losingChanges(async () => {
     await call(server, deleted, "delete");
@@ -59,6 +59,9 @@ export function testCrashes(count: number, start: (ledger: string) => Promise<Se
     const url = await ledger.open();
     const startAll = () => Promise.all(Array.from({ length: count }, () => start(url)));
     let servers = await startAll();
+    for (let round = 0; round < ROUNDS; round++) await call(servers[0]!, `deleted-${round}`, "send", "refund");
+    // The checks of those runs pass first, so that only a deletion's own wake-up can tell the index of it.
+    await sleep(LONGEST_CHECK_MS);
     for (let round = 0; round < ROUNDS; round++) {
       ids.push(...(await crash(servers[round % count]!, ledger, round)));
       servers[round % count] = await start(url);
