@@ -38,8 +38,8 @@ const env = {
   LANGCHAIN_TRACING_V2: "false",
 };
 
-function measure(engine, workload, count = STEPS) {
-  const args = [join(bench, "workflows/child.mjs"), engine, workload, String(count), flags.rounds];
+function measure(engine, workload, count = STEPS, rounds = flags.rounds) {
+  const args = [join(bench, "workflows/child.mjs"), engine, workload, String(count), String(rounds)];
   return JSON.parse(execFileSync(process.execPath, args, { env, encoding: "utf8" }));
 }
 
@@ -63,10 +63,14 @@ for (const engine of chosen) {
 }
 
 if (results.isolane) {
-  const { loop, resume } = results.isolane;
+  const { loop } = results.isolane;
+  // Ten times the rounds, or the shorter job would be measured on code that is less warm, and flatter the ratio.
+  const short = measure("isolane", "resume", STEPS, 10 * flags.rounds);
   const long = measure("isolane", "resume", 10 * STEPS);
-  const growth = long.ms / resume.ms;
-  console.log(`\nResuming after ${figure(10 * STEPS)} steps: ${figure(long.ms)} ms, ${figure(growth)} times as long.`);
+  const growth = long.ms / short.ms;
+  console.log(
+    `\nResuming takes ${figure(short.ms)} ms, and after ten times the steps ${figure(long.ms)} ms: ${figure(growth)} times.`,
+  );
   if (growth > MAX_REPLAY_GROWTH) fail(`That is over the limit of ${MAX_REPLAY_GROWTH}.`);
   if (loop.bytes > MAX_LOOP_BYTES) fail(`The loop wrote ${loop.bytes} bytes, over the limit of ${MAX_LOOP_BYTES}.`);
 }

@@ -48,14 +48,14 @@ async function fetchLog(namespace: Namespace, id: string): Promise<LogReply> {
   const object = namespace.get(namespace.idFromName(id) as never);
   const response = (await object.fetch(LOG_URL, { method: "POST", body: JSON.stringify({ id }) })) as Response;
   if (response.ok) return response.json();
-  const reply: { error?: Failure } | undefined = await response.json().catch(() => undefined);
+  const reply = (await response.json().catch(() => undefined)) as { error?: Failure } | undefined;
   const reason = reply?.error?.message ?? `HTTP ${response.status}`;
   throw new AgentError("store", `The Durable Object ${JSON.stringify(id)} did not give its log: ${reason}`);
 }
 
 /** The object's side. It writes nothing, and starts no work. */
 export async function serveLog(request: Request, store: Pick<Store, "read">): Promise<Response> {
-  const { id } = await request.json();
+  const { id } = (await request.json()) as { id: string };
   try {
     return json({ entries: await store.read(id) } satisfies LogReply);
   } catch (error) {
