@@ -70,7 +70,7 @@ function checked(model: AiSdkLanguageModel, given: AiSdkModelOptions): AiSdkMode
     );
   }
   const own = { providerOptions: rules.orFunction(rules.object) };
-  const common = { providerTools: rules.any, price: rules.any, contextWindow: rules.any };
+  const common = { providerTools: rules.anything, price: rules.anything, contextWindow: rules.anything };
   checkOptions("the options of aiSdkModel()", given, { ...own, ...common });
   return adapterOptions(model.modelId, given, own);
 }

@@ -10,12 +10,14 @@ export type SomeAgent = Readonly<Record<keyof Agent, (...args: never) => unknown
 /** Keeps an overload for calls that name an agent: with no type argument, nothing fits it. */
 export type IfNamed<A, Options> = [A] extends [never] ? never : NoInfer<Options>;
 
+/** `toString` is here since a type whose fields are all optional would also refuse a value that has none of them. */
+type Lacks<Key extends string> = { readonly [Name in Key]?: undefined } & { toString(): string };
+
 /**
- * Keeps an agent from the overload that takes an app, which would let a wrong page tool through. With `any` as its
- * key it fits no options, and only with `any` does the compiler let a generic `App` pass.
+ * Keeps an agent from the overload that takes an app, which would let a wrong page tool through. It asks what `App & {}`
+ * lacks, since the compiler can answer that for a generic `App` too.
  */
-// biome-ignore lint/suspicious/noExplicitAny: it is a key, and the type of no value
-export type UnlessAgent<App> = Record<unknown extends App ? never : App extends SomeAgent ? any : never, never>;
+export type UnlessAgent<App> = [App & {}] extends [Lacks<"resume"> | Lacks<"with">] ? unknown : never;
 
 export type AppOf<A> = A extends Agent<infer App, infer _Output> ? App : unknown;
 

@@ -37,7 +37,7 @@ export async function mcpTools<App = unknown>(
   servers: Middleware<App> | readonly Middleware<App>[],
   ...[options = {} as never]: OptionsArgument<App, Pick<CallOptions<NoInfer<App>>, "app" | "signal">>
 ): Promise<McpTools<App>> {
-  checkOptions("the options of mcpTools()", options, { app: rules.any, signal: rules.signal });
+  checkOptions("the options of mcpTools()", options, { app: rules.anything, signal: rules.signal });
   const configs = new Set([servers].flat().map(configOf));
   for (const config of configs) assertValid("Each server of mcpTools()", config, ["made by mcp({ url })", Boolean]);
   const { app, signal = new AbortController().signal } = options;

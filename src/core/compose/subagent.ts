@@ -27,7 +27,7 @@ export function subagent<App = unknown, Input = { task: string }, Output = unkno
   });
   checkOptions("the options of subagent()", options ?? {}, {
     description: rules.string,
-    input: rules.any,
+    input: rules.anything,
     needsApproval: rules.orFunction(rules.boolean),
     timeoutMs: rules.positive,
     background: rules.orFunction(rules.boolean),

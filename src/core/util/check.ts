@@ -65,7 +65,7 @@ export function checkOptions(subject: string, values: unknown, rules: Rules, req
 
 /** The common rules, for `checkOptions` and `assertValid`. */
 export const rules = {
-  any: anything,
+  anything,
   array: aList,
   boolean: aBoolean,
   function: aFunction,

@@ -41,7 +41,7 @@ export function readSignInOptions(options: McpSignInOptions): SignInConfig {
   const subject = "the options of mcpSignIn()";
   const own = {
     storage: aStorage,
-    redirectUrl: rules.any,
+    redirectUrl: rules.anything,
     clientName: rules.string,
     clients: rules.array,
     clientMetadataUrl: rules.string,
@@ -49,7 +49,7 @@ export function readSignInOptions(options: McpSignInOptions): SignInConfig {
   };
   checkOptions(subject, options, { ...own, ...policyRules() }, ["storage"]);
   for (const client of options.clients ?? []) {
-    const fields = { server: rules.any, issuer: aName, id: aName, secret: rules.string };
+    const fields = { server: rules.anything, issuer: aName, id: aName, secret: rules.string };
     checkOptions('each of "clients"', client, fields, ["issuer", "id"]);
     for (const key of ["server", "issuer"] as const) readUrl(client[key], `"${key}" in each of "clients"`);
   }

@@ -55,7 +55,11 @@ export function mcpSignIn(options: McpSignInOptions): McpSignIn {
     },
     async start(user, given = {}) {
       assertUser(user);
-      checkOptions("the options of start()", given, { server: rules.any, scope: rules.string, data: rules.any });
+      checkOptions("the options of start()", given, {
+        server: rules.anything,
+        scope: rules.string,
+        data: rules.anything,
+      });
       const server = given.server ?? (await load<Needed>(config, userKey(user, "needed")))?.server;
       if (server === undefined) throw signInFailed("no server was named, and no run is waiting for a sign-in");
       const data = given.data === undefined ? undefined : toJson(given.data);
