@@ -30,8 +30,8 @@ const aBinding: Rule = [
  * const model = workersAi<Env>("@cf/openai/gpt-oss-120b", { binding: ({ app }) => app.AI });
  */
 export function workersAi<App = unknown>(name: string, options: WorkersAiOptions<App>): Model<App> {
-  const { any, object } = rules;
-  const known = { body: any, headers: any, price: any, contextWindow: any, gateway: object };
+  const { anything, object } = rules;
+  const known = { body: anything, headers: anything, price: anything, contextWindow: anything, gateway: object };
   checkOptions("the options of workersAi()", options, { binding: rules.orFunction(aBinding), ...known }, ["binding"]);
   const { binding, gateway, ...shared } = options;
   if (gateway) assertValid("gateway.id", gateway.id, rules.string);
