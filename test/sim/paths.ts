@@ -38,6 +38,7 @@ export const faults = {
   "user: abort": 0.45,
   "user: time budget": 0.15,
   "user: double answer": 0.6,
+  "user: abort just after an answer": 0.6,
   "user: delete": 0.12,
   "user: fork": 0.12,
   "deploy: tools change": 0.3,

@@ -38,6 +38,7 @@ export async function watchedRun(
   process: Process,
   conversation: Conversation,
   begin: (options: object) => any,
+  abortAfterMs?: number,
 ) {
   const { clock, random } = world;
   const ticket = world.ticket(conversation);
@@ -62,6 +63,7 @@ export async function watchedRun(
   const stopOn = ticket.willStop && random.pick(["step", "tool-input", "tool-start", "message", "none", "none"]);
   if (ticket.willStop && random.chance(0.05)) stop();
   if (ticket.willStop) clock.after(random.int(0, stopOn === "none" ? 200 : 400), stop);
+  if (abortAfterMs !== undefined) clock.after(abortAfterMs, stop);
 
   function onEvent(event: any) {
     if (settled) world.fail("stop", `${subject} gave a ${event.type} event after it had settled`);

@@ -17,12 +17,19 @@ export function sessionOn({ process, agent, store, options }: Host, { id }: Conv
   return process.lib.session(agent, { ...options, store, id });
 }
 
-export async function sessionRun(world: World, conversation: Conversation, host: Host, method: string, input?: any) {
+export async function sessionRun(
+  world: World,
+  conversation: Conversation,
+  host: Host,
+  method: string,
+  input?: any,
+  abortAfterMs?: number,
+) {
   let result: any;
   await act(world, host.process, `${method} ${conversation.marker} ${JSON.stringify(input) ?? ""}`, async () => {
     const begin = sessionOn(host, conversation)[method];
     const given = input === undefined ? [] : [input];
-    result = await watchedRun(world, host.process, conversation, (options) => begin(...given, options));
+    result = await watchedRun(world, host.process, conversation, (options) => begin(...given, options), abortAfterMs);
     if (result?.status !== "completed" && result?.status !== "paused") return;
     const lost = result.newMessages.find(({ id }: any) => !conversation.seen.has(id));
     if (lost) world.fail("honesty", `a run is ${result.status}, and "${textIn(lost)}" is not in the store`);
@@ -46,6 +53,12 @@ export function sessionAction(world: World, conversation: Conversation, hosts: r
   if (waiting.length > 0 && random.chance(0.8)) {
     const answers = () =>
       waiting.filter((_, at) => at === 0 || random.chance(0.7)).map((each) => answerTo(world, conversation, each));
+    if (world.fault("user", "user: abort just after an answer")) {
+      // Often late enough for the answer to be stored, and too early for its tool to start.
+      return sessionRun(world, conversation, host, "resume", answers(), random.int(10, 25)).then(() =>
+        run("carryOn", undefined, random.pick(hosts)()),
+      );
+    }
     const rival = world.fault("user", "user: double answer") && run("resume", answers(), random.pick(hosts)());
     return Promise.all([rival, run("stream", { answers: answers() })]);
   }
