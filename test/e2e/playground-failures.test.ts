@@ -12,6 +12,7 @@ import {
   messageBox,
   newVisitor,
   openTab,
+  post,
   routesOf,
   say,
   screens,
@@ -257,8 +258,7 @@ describe.skipIf(!chromium)("the playground when things go wrong", () => {
     test("a long conversation opens on its end, and older messages load in place on scrolling", async () => {
       const page = await visit();
       await sayAndWait(page, "0");
-      for (let turn = 1; turn < 30; turn++)
-        await page.request.post(`${routesOf(page)}/runs`, { data: { input: `${turn}` } });
+      for (let turn = 1; turn < 30; turn++) await post(page, `${routesOf(page)}/runs`, { input: `${turn}` });
       await page.reload();
       await expectText(page, ".bubble").toHaveLength(20);
       const top = await page.evaluate(() => {

@@ -9,6 +9,7 @@ import {
   expectThread,
   newVisitor,
   openTab,
+  post,
   routesOf,
   say,
   startPlayground,
@@ -172,11 +173,11 @@ describe.skipIf(!chromium)("the playground with a key", () => {
     const page = await openTab(await newVisitor(browser), app.url);
     async function sendByHand() {
       const { prefix } = await (await page.request.get(`${app.url}/api/welcome`)).json();
-      return (await page.request.post(`${app.url}/api/chat/${prefix}1/runs`, { data: { input: "Hi" } })).status();
+      return (await post(page, `${app.url}/api/chat/${prefix}1/runs`, { input: "Hi" })).status();
     }
     async function staffStatuses() {
       const url = `${app.url}/api/staff/approvals`;
-      return [(await page.request.get(url)).status(), (await page.request.post(url, { data: {} })).status()];
+      return [(await page.request.get(url)).status(), (await post(page, url, {})).status()];
     }
     return { page, sendByHand, staffStatuses };
   }

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { expectList, expectThread, newVisitor, openTab, startPlayground } from "../playground/support.ts";
+import { expectList, expectThread, newVisitor, openTab, post, startPlayground } from "../playground/support.ts";
 import { launchChromium, tempFolder } from "../support/e2e.ts";
 import { findChromium } from "../support/setup.ts";
 
@@ -18,8 +18,8 @@ test.skipIf(!chromium)(
     const before = await startPlayground({}, [], folder.path);
     onTestFinished(before.stop);
     const { prefix } = await (await visitor.request.get(`${before.url}/api/welcome`)).json();
-    await visitor.request.post(`${before.url}/api/chat/${prefix}1/runs`, { data: { input: "Book a hotel" } });
-    await visitor.request.post(`${before.url}/api/chat/${prefix}2/runs`, { data: { input: "Hello" } });
+    await post(visitor, `${before.url}/api/chat/${prefix}1/runs`, { input: "Book a hotel" });
+    await post(visitor, `${before.url}/api/chat/${prefix}2/runs`, { input: "Hello" });
     await before.stop();
     // That leaves conversations in Durable Objects, and no list.
     expect(readdirSync(join(folder.path, "v3"))).toContain("d1");
@@ -47,7 +47,7 @@ test.skipIf(!chromium)(
 
     const stranger = await newVisitor(browser);
     await stranger.request.get(`${app.url}/api/welcome`);
-    const claim = await stranger.request.post(`${app.url}/api/carry-over`, { data: { ...list[0], position: 0 } });
+    const claim = await post(stranger, `${app.url}/api/carry-over`, { ...list[0], position: 0 });
     expect(await claim.json()).toEqual({ listed: false });
   },
   300_000,

@@ -10,6 +10,7 @@ import {
   messageBox,
   newVisitor,
   openTab,
+  post,
   routesOf,
   say,
   screens,
@@ -78,7 +79,7 @@ describe.skipIf(!chromium)("the playground with no key", () => {
     const theirs = `${app.url}/api/chat/${new URL(first.url()).hash.slice(1)}`;
     const replies = await Promise.all([
       second.request.get(`${theirs}/events`),
-      second.request.post(`${theirs}/runs`, { data: { input: "Hi" } }),
+      post(second, `${theirs}/runs`, { input: "Hi" }),
       second.request.delete(theirs),
       first.request.get(`${theirs}/messages`),
     ]);
@@ -191,8 +192,7 @@ describe.skipIf(!chromium)("the playground with no key", () => {
       await expectAccessible(ann, "refund");
 
       const { pending } = await (await ann.request.get(`${routesOf(ann)}/messages`)).json();
-      const approve = (callId: string) =>
-        ann.request.post(`${routesOf(ann)}/runs`, { data: { answers: [{ callId, approved: true }] } });
+      const approve = (callId: string) => post(ann, `${routesOf(ann)}/runs`, { answers: [{ callId, approved: true }] });
       expect([(await approve(pending[0].call.id)).status(), (await approve("other")).status()]).toEqual([403, 409]);
 
       const staff = await openTab(await newVisitor(browser, screen), `${app.url}/staff`);
@@ -206,9 +206,8 @@ describe.skipIf(!chromium)("the playground with no key", () => {
       expect(await bob.locator(".notice").textContent()).toContain("Too late");
 
       const late = { id: new URL(ann.url()).hash.slice(1), callId: pending[0].call.id, approved: false };
-      const post = async (data: unknown) =>
-        (await staff.request.post(`${app.url}/api/staff/approvals`, { data })).status();
-      expect([await post(late), await post({ id: 1 }), await post("text")]).toEqual([409, 400, 415]);
+      const answer = async (data: unknown) => (await post(staff, `${app.url}/api/staff/approvals`, data)).status();
+      expect([await answer(late), await answer({ id: 1 }), await answer("text")]).toEqual([409, 400, 415]);
     },
   );
 
@@ -249,7 +248,7 @@ describe.skipIf(!chromium)("the playground with no key", () => {
     await button(page, "Regenerate").waitFor();
     const id = new URL(page.url()).hash.slice(1);
     const job = `${id}-job`;
-    await page.request.post(`${app.url}/api/guides/${job}/start`, { data: { input: { city: "Oslo" } } });
+    await post(page, `${app.url}/api/guides/${job}/start`, { input: { city: "Oslo" } });
     const inspect = async (query = "") => (await page.request.get(`${app.url}/inspector${query}`)).text();
     expect(app.log()).toContain(`${app.url}/inspector`);
     await expect

@@ -28,14 +28,17 @@ export async function startPlayground(vars: Record<string, string> = {}, flags: 
   let log = "";
   for (const output of [child.stdout, child.stderr]) output.on("data", (chunk) => (log += chunk));
   const exited = once(child, "exit");
+  const url = `http://127.0.0.1:${port}`;
+  // When wrangler's proxy loses its connection to the Worker, it holds a GET until the next request comes.
+  const nextRequest = setInterval(() => fetch(`${url}/icon.svg`, { method: "HEAD" }).catch(() => {}), 2000);
 
   async function stop() {
+    clearInterval(nextRequest);
     if (child.exitCode === null && !child.signalCode) process.kill(-child.pid!, "SIGTERM");
     await exited;
     folder.remove();
   }
 
-  const url = `http://127.0.0.1:${port}`;
   const serving = async () => {
     expect(stripVTControlCharacters(log)).toContain("Ready on");
     expect((await fetch(`${url}/api/welcome`)).status).toBe(200);
@@ -132,6 +135,12 @@ export const routesOf = (page: Page) => page.url().replace("/#", "/api/chat/");
 export async function stored(page: Page, routes = routesOf(page)): Promise<string[]> {
   const { messages } = await (await page.request.get(`${routes}/messages`)).json();
   return messages.map((message: any) => message.status ?? textOf(message)).filter(Boolean);
+}
+
+/** Posts with this page's or visitor's cookies. `wrangler dev` drops a POST now and then, with a 503. */
+export async function post({ request }: Page | BrowserContext, url: string, data: unknown) {
+  const reply = await request.post(url, { data });
+  return reply.status() === 503 ? request.post(url, { data }) : reply;
 }
 
 /** Until the returned function is called, these requests fail as they do with no network. */

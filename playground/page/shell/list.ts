@@ -31,6 +31,8 @@ export function useList({ prefix, door, conversations: listed }: Welcome, refres
   const [deleted, setDeleted] = useState<readonly string[]>([]);
   const isListed = (id: string): boolean => listed.some((each) => each.id === id);
 
+  useEffect(() => setDeleted((ids) => ids.filter((id) => listed.some((each) => each.id === id))), [listed]);
+
   const onOpen = useEffectEvent(() => carryOver(local, listed).then(refresh));
   useEffect(() => {
     if (door === "open") void onOpen();

@@ -10,10 +10,16 @@ type Reply<T> = { value: T; problem?: undefined } | { value?: undefined; problem
 
 const unreachable: Problem = { code: "network", message: "The server could not be reached. Check your connection." };
 
+/** `wrangler dev` drops a POST now and then, with a 503. Each of the Worker's routes is safe to repeat. */
+export async function fetchWithRetry(url: string, init?: RequestInit): Promise<Response> {
+  const response = await fetch(url, init);
+  return response.status === 503 ? fetch(url, init) : response;
+}
+
 /** Calls one of the Worker's own routes. It never rejects. */
 export async function request<T>(path: string, init?: RequestInit): Promise<Reply<T>> {
   try {
-    const response = await fetch(path, init);
+    const response = await fetchWithRetry(path, init);
     const body = await response.json();
     return response.ok ? { value: body } : { problem: body.error ?? unreachable };
   } catch {

@@ -1,6 +1,7 @@
 import { useJob } from "isolane/react";
 import { useState } from "react";
 import type { guide } from "../../agent/guide.ts";
+import { fetchWithRetry } from "../ui/api.ts";
 import { Button } from "../ui/button.tsx";
 import { Markdown } from "../ui/markdown.tsx";
 import { Steps } from "./steps.tsx";
@@ -22,7 +23,7 @@ const summaries = {
 };
 
 export function Job({ id, isStaff, onAnother }: Props) {
-  const job = useJob<typeof guide>({ url: "/api/guides", id, pollMs: 10_000 });
+  const job = useJob<typeof guide>({ url: "/api/guides", id, pollMs: 10_000, fetch: fetchWithRetry });
   const { status, steps, waits, output } = job;
   const [refusal, setRefusal] = useState<string>();
   const signOff = waits.find(({ name }) => name === "sign-off");
