@@ -14,7 +14,7 @@ export interface PricedOptions {
 type Described<App> = Model<App> & { readonly provider?: unknown; readonly members?: readonly Model<App>[] };
 
 const aModel: Rule = [
-  "a model",
+  "a model, such as anthropic(name, options) or aiSdkModel(model)",
   (value) => typeof (value as Model)?.generate === "function" && typeof (value as Model).id === "string",
 ];
 

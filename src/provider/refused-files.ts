@@ -44,6 +44,9 @@ const aboutExtent = /size|pixel|px\b|dimension|width|height|PDF pages|seconds|du
 const aboutCount = /too (many|much)|at most|more than|up to|\bmax|limit|number of|only (one|a single|\d)/i;
 const aboutWholeKind =
   /(image|audio|video|file|pdf) inputs?\b.*\b(not |un)supported|support (for )?(image|vision|multimodal|audio|video|pdf|file)s?(?! (format|type))\b|not (a )?multimodal|only supported by|unknown variant/i;
+/** Matches a media type that is refused as such, whatever a file of that type holds. */
+const aboutOneType =
+  /(?<=unsupported (\w+ )?(media|mime) type:? )[\w-]+\/[\w.+-]*\w|[\w-]+\/[\w.+-]+(?=' functionality not supported)/i;
 
 const totalSize = (files: readonly Attachment[]): number => files.reduce((sum, each) => sum + sizeOf(each), 0);
 const largest = (files: readonly Attachment[]): Attachment[] =>
@@ -162,10 +165,20 @@ function afterTooMany(search: FileSearch, words: string, files: readonly Attachm
   return true;
 }
 
+/** Leaves out every file of a media type that a refusal names as unsupported. */
+function afterBadType(search: FileSearch, words: string, files: readonly Attachment[]): boolean {
+  const type = aboutOneType.exec(words)?.[0];
+  const ofType = files.filter((each) => typeOf(each) === type);
+  if (ofType.length === 0) return false;
+  search.suspected = [];
+  search.guesses = undefined;
+  return refuse(search, ofType, `the model does not take ${type} files`);
+}
+
 function afterBadFile(search: FileSearch, { error: { message: words }, body, sent, unread }: Refusal): boolean {
   // A text file goes as text, which no provider refuses as a file.
   const files = sent.filter(({ part }) => part.type === "file");
-  if (afterTooMany(search, words, ofKindIn(words, files))) return true;
+  if (afterBadType(search, words, files) || afterTooMany(search, words, ofKindIn(words, files))) return true;
 
   const pointed = pointedAt(words, body, files);
   if (new Set(pointed.map(({ file }) => file.url)).size === 1) {

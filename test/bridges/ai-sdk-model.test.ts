@@ -81,6 +81,29 @@ describe.each(Object.entries(providers))("the real package for %s, over the stri
   });
 });
 
+test.each(["Anthropic", "OpenAI's Chat Completions"])(
+  "%s: files of several refused types cost no image",
+  async (name) => {
+    const fake = fakeProvider(["Done"]);
+    const { bot } = botOn(providers[name]({ fetch: fake.fetch, apiKey: "key" }));
+    const images = [1, 2, 3, 4, 5, 6].map((n) => file(`${n}.png`, "image/png", `iVBORw0KGgo${n}`));
+    const types = ["application/zip", "font/woff2", "application/zip", "application/x-7z-compressed"];
+    const { messages } = await bot.run([
+      ...images,
+      ...types.map((type, at) => file(`other ${at}`, type, `UEsD//8${at}`)),
+    ]);
+    expect(messages[1]).toMatchObject({
+      omitted: types.map((type, at) => ({ name: `other ${at}`, reason: `the model does not take ${type} files` })),
+    });
+    expect(JSON.stringify(fake.requests[0].body).match(/iVBOR/g)).toHaveLength(6);
+  },
+);
+
+test("a package's model that is given without aiSdkModel gets an error that names it", () => {
+  const model: any = providers.Anthropic({ apiKey: "key" });
+  expect(() => agent({ model })).toThrow(/must be a model.*aiSdkModel\(/);
+});
+
 test("a file that the package refuses is named, and the others are sent", async () => {
   const fake = fakeProvider(["Done"]);
   const { bot } = botOn(providers.Anthropic({ fetch: fake.fetch, apiKey: "key" }));

@@ -20,7 +20,7 @@ export const aPositive: Rule = ["a number above 0", (value) => isNumber(value) &
 export const anAmount: Rule = ["a number, 0 or more", (value) => isNumber(value) && value >= 0];
 export const aSignal: Rule = ["an AbortSignal", (value) => isFunction((value as AbortSignal)?.addEventListener)];
 export const aModel: Rule = [
-  'a model, such as openaiResponses("gpt-5") or openaiChat(name, { baseURL })',
+  'a model, such as openaiResponses("gpt-5"), openaiChat(name, { baseURL }) or aiSdkModel(model)',
   (value) => isFunction((value as { generate?: unknown })?.generate),
 ];
 export const anything: Rule = ["", () => true];
