@@ -103,7 +103,11 @@ describe.skipIf(!postgres).concurrent("pgBossScheduler", () => {
     await web.scheduler.wake("review", "doc-1", 0);
     await vi.waitFor(() => expect(web.errors[0]?.message).toMatch(/"doc-1" for the host "review" found no/), PATIENCE);
     worker.listen("review");
-    await vi.waitFor(() => expect(worker.woken).toEqual(["doc-1"]), PATIENCE);
+    // Each server is as likely as the other to fetch a job, so one of many soon gets through.
+    for (let n = 2; n <= 20; n++) await web.scheduler.wake("review", `doc-${n}`, Date.now() + n * 200);
+    await vi.waitFor(() => expect(worker.woken).not.toEqual([]), PATIENCE);
+    await web.boss.stop({ graceful: false });
+    await vi.waitFor(() => expect(new Set(worker.woken).size).toBe(20), PATIENCE);
     expect(web.woken).toEqual([]);
   });
 

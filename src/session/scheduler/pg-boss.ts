@@ -134,7 +134,8 @@ class PgBossScheduler implements Scheduler {
     const timer = setTimeout(async () => {
       if (this.#stopped) return;
       const count = await this.#takeBatch().catch((error) => this.#stopped || this.#report(error));
-      this.#pollAfter(count === BATCH_SIZE ? 0 : POLL_MS);
+      // Without jitter, a server that has no listener for a host could always poll just ahead of one that has.
+      this.#pollAfter(count === BATCH_SIZE ? 0 : POLL_MS * (0.5 + Math.random()));
     }, ms);
     Object(timer).unref?.();
   }
@@ -157,7 +158,6 @@ class PgBossScheduler implements Scheduler {
     try {
       await this.#deliver(host, id);
     } catch {
-      // The jitter keeps a server that has no listener for this host from being the first to poll every time.
       const delayMs = Math.min(POLL_MS * 1.5 ** failures, LONGEST_RETRY_MS) + Math.random() * POLL_MS;
       await this.#send({ target, at: Date.now() + delayMs, failures: failures + 1 });
     }
