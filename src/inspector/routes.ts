@@ -1,4 +1,5 @@
 import { messageOf } from "../core/error.ts";
+import { isFromWorkspace } from "../session/log/entries.ts";
 import { maxIdLength } from "../session/stores/arguments.ts";
 import { caseOf } from "./case.ts";
 import { asText, clip, count } from "./format.ts";
@@ -18,7 +19,15 @@ export async function route(logs: Logs, query: URLSearchParams, maxLogs: number)
   try {
     if (!id) return await (query.get("view") === "totals" ? totalsPage : listPage)(logs, query, maxLogs);
     if (id.length > maxIdLength) return problemPage(400, "No such id", `An id has at most ${maxIdLength} characters.`);
-    return routeInLog(traceOf(await readLog(logs, id)), query);
+    const log = await readLog(logs, id);
+    if (isFromWorkspace(log.entries[0])) {
+      return problemPage(
+        404,
+        "Not a conversation or job",
+        `${JSON.stringify(id)} is a workspace of documents or notes.`,
+      );
+    }
+    return routeInLog(traceOf(log), query);
   } catch (error) {
     return problemPage(500, "This could not be shown", messageOf(error));
   }

@@ -1,4 +1,5 @@
 import { messageOf } from "../core/error.ts";
+import { isFromWorkspace } from "../session/log/entries.ts";
 import { type Logs, readLog, type StoredLog, type Trace, traceOf } from "./trace/read.ts";
 
 /** A trace takes more memory than its entries do, so only one is made at a time. */
@@ -8,6 +9,8 @@ export interface ScanRange {
   readonly prefix: string | undefined;
   readonly after: string | undefined;
   readonly limit: number;
+  /** The most logs to visit, where that is known beforehand. None is read past them. */
+  readonly maxVisits?: number;
 }
 
 export interface Scanned {
@@ -18,15 +21,20 @@ export interface Scanned {
 
 /** Gives `visit` each listed log in order, until it returns false or `limit` logs have been read. */
 export async function scan(logs: Logs, range: ScanRange, visit: (trace: Trace) => boolean): Promise<Scanned> {
-  const listed = (await logs.list?.({ ...range, limit: range.limit + 1 })) ?? [];
-  const ids = listed.slice(0, range.limit);
+  const { prefix, after, limit, maxVisits = limit } = range;
+  const listed = (await logs.list?.({ prefix, after, limit: limit + 1 })) ?? [];
+  const ids = listed.slice(0, limit);
   let count = 0;
-  for (let goesOn = true; goesOn && count < ids.length; ) {
-    const batch = ids.slice(count, count + READS_AT_ONCE);
+  let visits = 0;
+  for (let goesOn = true; goesOn && count < ids.length && visits < maxVisits; ) {
+    const batch = ids.slice(count, count + Math.min(READS_AT_ONCE, maxVisits - visits));
     for (const log of await Promise.all(batch.map((id) => readOrExplain(logs, id)))) {
       count++;
       // An index may still have an id whose log has been deleted.
-      goesOn = (log.entries.length === 0 && !log.damage) || visit(traceOf(log));
+      const isDeleted = log.entries.length === 0 && !log.damage;
+      if (isDeleted || isFromWorkspace(log.entries[0])) continue;
+      visits++;
+      goesOn = visit(traceOf(log));
       if (!goesOn) break;
     }
   }

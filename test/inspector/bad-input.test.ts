@@ -1,6 +1,8 @@
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { inspector } from "isolane/inspector";
+import { memoryStore } from "isolane/session";
+import { workspace } from "isolane/toolkit";
 import { describe, expect, test } from "vitest";
 import { toEntries, toRows } from "../../src/session/stores/rows.ts";
 import { holding, longLog, sample, shopStore, visit } from "./kit.ts";
@@ -68,6 +70,19 @@ describe("a damaged log", () => {
     });
     await fc.assert(property, { seed: 1, numRuns: 150, endOnFailure: true });
   });
+});
+
+test("a workspace on the same store is left out, and is not called damaged", async () => {
+  const store = memoryStore();
+  const moreThanAPage = Array.from({ length: 30 }, (_, user) => `notes/${user}`);
+  for (const id of ["docs", ...moreThanAPage]) await workspace({ store, id }).write("plan.md", "Launch in May.");
+  await store.append("s", 0, longLog(1));
+
+  expect((await visit(store)).texts("tbody .id")).toEqual(["s"]);
+  expect((await visit(store, "?show=failed")).table()).toEqual([]);
+  expect((await visit(store, "?view=totals")).texts(".callout.bad")).toEqual([]);
+  const page = await visit(store, "?id=docs");
+  expect([page.response.status, page.texts("main")[0]]).toEqual([404, expect.stringContaining("is a workspace")]);
 });
 
 function fieldsOf(value: any): [owner: any, key: string][] {

@@ -82,6 +82,9 @@ test("a workspace and a session refuse each other's log, and write nothing to it
   await cold(store).write("a", "x");
   const before = [await store.read("chat"), await store.read("docs")];
   await expect(workspace({ store, id: "chat" }).write("a", "x")).rejects.toThrow(/such as a session/);
-  await expect(chat("docs").run("Hello.")).rejects.toMatchObject({ code: "store" });
+  await expect(chat("docs").run("Hello.")).rejects.toMatchObject({
+    code: "store",
+    message: expect.stringContaining("belongs to a workspace"),
+  });
   expect([await store.read("chat"), await store.read("docs")]).toEqual(before);
 });

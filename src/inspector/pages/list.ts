@@ -12,14 +12,14 @@ export async function listPage(logs: Logs, query: URLSearchParams, maxLogs: numb
   const show = filterOf(query);
   const [prefix, after] = [query.get("prefix") || undefined, query.get("after") || undefined];
   const rows: Html[] = [];
-  const limit = show ? maxLogs : Math.min(LOGS_PER_PAGE, maxLogs);
-  const scanned = await scan(logs, { prefix, after, limit }, (trace) => {
+  const maxVisits = show ? maxLogs : LOGS_PER_PAGE;
+  const scanned = await scan(logs, { prefix, after, limit: maxLogs, maxVisits }, (trace) => {
     if (matches(trace, show)) rows.push(row(trace));
     return rows.length < LOGS_PER_PAGE;
   });
   const body = html`<h1>Conversations and jobs</h1>
 <div class="tools">${filterTabs(show, { prefix })}${prefixForm(prefix, { show })}</div>
-${rows.length > 0 ? table(rows) : html`<p class="card empty">${show || prefix || after ? "None matches." : "The store has no logs yet."}</p>`}
+${rows.length > 0 ? table(rows) : html`<p class="card empty">${show || prefix || after || scanned.count > 0 ? "None matches." : "The store has no logs yet."}</p>`}
 <nav class="pager" aria-label="Pages">
 ${after && html`<a href="${link({ show, prefix })}">First page</a>`}
 <span>${show && `${number(rows.length)} of the ${count(scanned.count, "log")} read for this page`}</span>

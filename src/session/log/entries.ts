@@ -234,6 +234,12 @@ export function isFromLaterRelease(given: unknown): boolean {
   return v > FORMAT_VERSION || (v > 1 && !Object.hasOwn(requiredFields, type));
 }
 
+/** A workspace of the toolkit may share a store with sessions. Its entries have their version in `workspace`. */
+export function isFromWorkspace(given: unknown): boolean {
+  const { v, workspace } = Object(given);
+  return v === undefined && typeof workspace === "number";
+}
+
 /** The entry with its message frozen. It throws if the entry is damaged. */
 export function readEntry(given: unknown): StoredEntry {
   const entry = given as StoredEntry;

@@ -2,7 +2,7 @@ import { AgentError, configError, messageOf } from "../../core/error.ts";
 import type { Entry, Store } from "../../core/types/store.ts";
 import { noop } from "../../core/util/abort.ts";
 import type { LogCache } from "../coordinator/cache.ts";
-import { isFromLaterRelease, type LogEntry, readEntry, type StoredEntry, stamp } from "./entries.ts";
+import { isFromLaterRelease, isFromWorkspace, type LogEntry, readEntry, type StoredEntry, stamp } from "./entries.ts";
 import { FoldedLog } from "./folded.ts";
 import type { State } from "./state.ts";
 
@@ -201,6 +201,7 @@ export class Log {
         if (!isFromLaterRelease(entry)) folded.add(readEntry(entry));
       } catch (error) {
         this.#forget(folded);
+        if (isFromWorkspace(entry)) throw this.#unreadable(at, "belongs to a workspace. Give the session another id.");
         throw this.#unreadable(at, `is damaged: ${messageOf(error).replace(/\.?$/, ".")}`);
       }
       if (folded.ids.length === at) {
