@@ -44,10 +44,16 @@ export function agentFrom<App = unknown>(markdown: string, options: DefinitionOp
   return Object.freeze({ ...defined, name, description });
 }
 
-function unknownNames(subject: string, kind: string, names: readonly string[], known: readonly string[]): Error {
+function unknownNames(
+  subject: string,
+  kind: string,
+  names: readonly string[],
+  known: readonly string[],
+  hint = "",
+): Error {
   const quoted = names.map((name) => JSON.stringify(name)).join(", ");
   const remedy = known.length > 0 ? `The known ${kind}s are: ${known.join(", ")}` : `No ${kind}s were given`;
-  return definitionError(subject, `names an unknown ${kind}: ${quoted}. ${remedy}.`);
+  return definitionError(subject, `names an unknown ${kind}: ${quoted}. ${remedy}.${hint}`);
 }
 
 function pickModel<App>({ subject, model }: Definition, models: DefinitionOptions<App>["models"]) {
@@ -74,7 +80,12 @@ function pickTools<App>({ subject, tools: wanted, disallowedTools }: Definition,
   const matching = (pattern: string): string[] =>
     known.filter((name) => (pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern));
   const unknown = [...(wanted ?? []), ...disallowedTools].filter((name) => name !== "*" && !matching(name).length);
-  if (unknown.length > 0) throw unknownNames(subject, "tool", unknown, known);
+  if (unknown.length > 0) {
+    // Not for `disallowedTools`, where passing over a misspelt name would grant the tool that was meant.
+    const name = unknown.find((name) => wanted?.includes(name));
+    const hint = name && ` To go without one, put ${JSON.stringify(name)}: undefined in "tools".`;
+    throw unknownNames(subject, "tool", unknown, known, hint);
+  }
 
   const denied = new Set(disallowedTools.flatMap(matching));
   const granted = (wanted?.flatMap(matching) ?? known).filter((name) => tools[name] && !denied.has(name));

@@ -74,8 +74,9 @@ describe("front matter", () => {
 
   test.each([
     [file("name: a\ntools: Read, Bash, toString"), /"a" names an unknown tool: "Bash", "toString".*Read, Grep, Write/],
+    [file("tools: Read, Glob"), /put "Glob": undefined in "tools"/],
     [file("tools: Read(a, b)"), /unknown tool: "Read\(a, b\)"/],
-    [file("disallowedTools: Wirte"), /unknown tool: "Wirte"/],
+    [file("disallowedTools: Wirte"), /unknown tool: "Wirte". The known tools are: [^.]*\.$/],
     [file("model: constructor"), /unknown model: "constructor". The known models are: sonnet/],
     [file("allowed-tools: Read"), /"allowed-tools:". Write "tools:"/],
     [file("name: a\n  tools: Read"), /Write "tools:", at the start/],
