@@ -157,3 +157,19 @@ test("the pipeline publishes once in Deno, however often it is run", async () =>
   expect((await run()).stdout).toBe(`Today: billing: I was charged twice. bug: The app crashes.\n${completed}`);
   expect((await run()).stdout).toBe(completed);
 });
+
+test("the pipeline asks again only for the ticket that failed", async () => {
+  const project = projectOf(filesOf("recipes/pipeline.md"));
+  const app = readFileSync(project.path("app.ts"), "utf8");
+  const outage = 'console.error("Asked:", text); if (Deno.args[0] && /crashes/.test(text)) return new Error("Down.");';
+  writeFileSync(project.path("app.ts"), app.replace("if (instructions", `${outage} $&`));
+  writeFileSync(project.path("bundle.js"), await project.bundle("main.js"));
+  const args = ["run", "--allow-read", "--allow-write", "bundle.js"];
+  const run = (...flags: string[]) =>
+    promisify(execFile)(join(root, "node_modules/.bin/deno"), [...args, ...flags], { cwd: project.path(".") });
+  await expect(run("outage")).rejects.toMatchObject({ stderr: expect.stringContaining('"tickets/1/label" failed') });
+  const { stdout, stderr } = await run();
+  expect(stderr).toContain("Asked: The app crashes.");
+  expect(stderr).not.toContain("Asked: I was charged twice.");
+  expect(stdout).toContain("completed /digests/monday");
+});
