@@ -149,6 +149,27 @@ test.each([false, true])("content is recorded only on request: %s", async (recor
   ]);
 });
 
+test("a stop ends a hanging sub-agent's spans, also if another tool's abort listener is slow", async () => {
+  const { middleware, spans } = tracing();
+  const reached = gate();
+  const hang = () => {
+    reached.open();
+    return never();
+  };
+  function blockOnAbort(_, { signal }) {
+    signal.addEventListener("abort", () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30));
+    return never();
+  }
+  const child = subagent(scripted([calling("t")], { tools: { t: act(hang) } }).bot, about);
+  const calls = [{ name: "block" }, { name: "child", input: { task: "Go" } }];
+  const tools = { block: act(blockOnAbort), child };
+  const run = scripted([{ calls }], { tools, middleware, abortGraceMs: 20 }).bot.stream("Go");
+  await reached.promise;
+  run.abort();
+  await run.result;
+  expect(outline(spans())).toContain("execute_tool child(invoke_agent child");
+});
+
 test.each(["tool", "model", "run", "execute", "generate"])(
   "a stop ends every span while a sub-agent hangs in %s",
   async (place) => {

@@ -44,15 +44,16 @@ export async function runPool(run: Run, options: TurnOptions, jobs: readonly Job
   }
 
   const unwatch = onAbort(signal, () => {
-    cancelGrace = after(run.options.abortGraceMs, () => {
-      for (const job of inSlots) settle(job, cutOffResult(job, options));
-    });
     for (const job of jobs) {
       // From here on the grace is the one limit. A timeout would settle the run while a sub-agent was winding down.
       job.cancelTimeout?.();
       if (job.state.name !== "settled") job.controller?.abort(signal.reason);
       if (job.state.name === "waiting") settle(job, cutOffResult(job, options));
     }
+    // Begun after the children's shorter graces, so that it ends after them however long the loop above took.
+    cancelGrace = after(run.options.abortGraceMs, () => {
+      for (const job of inSlots) settle(job, cutOffResult(job, options));
+    });
   });
 
   const slots = Math.max(1, Math.floor(options.concurrency));
