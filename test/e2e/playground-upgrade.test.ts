@@ -1,5 +1,6 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { expectList, expectThread, newVisitor, openTab, post, startPlayground } from "../playground/support.ts";
 import { launchChromium, tempFolder } from "../support/e2e.ts";
@@ -20,6 +21,13 @@ test.skipIf(!chromium)(
     const { prefix } = await (await visitor.request.get(`${before.url}/api/welcome`)).json();
     await post(visitor, `${before.url}/api/chat/${prefix}1/runs`, { input: "Book a hotel" });
     await post(visitor, `${before.url}/api/chat/${prefix}2/runs`, { input: "Hello" });
+    // An object that is stopped before it has settled keeps its alarm, and would list itself at the next start.
+    const running = async () => {
+      const { conversations } = await (await visitor.request.get(`${before.url}/api/welcome`)).json();
+      return conversations.map((each: any) => each.running);
+    };
+    await expect.poll(running, { timeout: 30_000 }).toEqual([false, false]);
+    await sleep(2000);
     await before.stop();
     // That leaves conversations in Durable Objects, and no list.
     expect(readdirSync(join(folder.path, "v3"))).toContain("d1");
