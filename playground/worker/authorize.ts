@@ -21,20 +21,23 @@ export async function admit(request: Request, env: Env): Promise<string> {
 }
 
 /** A call that does not wait yet is refused too: it might be one for staff by the time that the answer is taken. */
-async function assertVisitorMayAnswer(env: Env, id: string, answers: readonly SessionAnswer[]): Promise<void> {
+export async function authorizeAnswers(
+  _: Request,
+  { id, answers, env }: { id: string; answers: readonly SessionAnswer[]; env: Env },
+): Promise<true> {
   const pending = await conversation(env.CONVERSATION, id).pending();
   for (const { callId } of answers) {
     const name = pending.find(({ call }) => call.id === callId)?.call.name;
     if (!name) throw refusal(409, "conflict", "This is not waiting for an answer.");
     if (STAFF_APPROVES.includes(name)) throw refusal(403, "forbidden", "Only staff can answer this.");
   }
+  return true;
 }
 
-export const authorize: Authorize<Env, Caller> = async (request, { id, action, answers, env }) => {
+export const authorize: Authorize<Env, Caller> = async (request, { id, action, env }) => {
   const visitor = await admit(request, env);
   if (ownerOf(id) !== visitor) return false;
   if (action === "send" || action === "steer") await assertTokensLeft(env, visitor);
-  if (answers) await assertVisitorMayAnswer(env, id, answers);
   const choices = choicesIn(env);
   const chosen = choices.find((choice) => choice.id === request.headers.get("x-model")) ?? choices[0];
   return { caller: { model: chosen?.id } };

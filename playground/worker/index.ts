@@ -1,5 +1,5 @@
 import { routeAgent, routeWorkflow } from "isolane/cloudflare";
-import { admit, authorize } from "./authorize.ts";
+import { admit, authorize, authorizeAnswers } from "./authorize.ts";
 import { carryOver } from "./carry-over.ts";
 import { unlock } from "./door.ts";
 import type { Env } from "./env.ts";
@@ -30,7 +30,13 @@ async function route(request: Request, env: Env): Promise<Response> {
     case "POST /api/staff/approvals":
       return answerAsStaff(request, env);
     default:
-      return routeAgent(request, env.CONVERSATION, { basePath: "/api/chat", authorize, env, socket: true });
+      return routeAgent(request, env.CONVERSATION, {
+        basePath: "/api/chat",
+        authorize,
+        authorizeAnswers,
+        env,
+        socket: true,
+      });
   }
 }
 

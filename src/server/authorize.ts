@@ -14,14 +14,14 @@ export type Action = "read" | "send" | "answer" | "stop" | "steer" | "rewind" | 
  */
 export type Authorize<Env = unknown, Caller = unknown> = (
   request: Request,
-  context: {
-    readonly id: string;
-    readonly action: Action;
-    readonly env: Env;
-    /** With the action `answer`, the answers that are about to be taken, so that each call can have its own rule. */
-    readonly answers?: readonly SessionAnswer[];
-  },
+  context: { readonly id: string; readonly action: Action; readonly env: Env },
 ) => Awaitable<{ readonly caller?: Caller } | Response | boolean | null | undefined>;
+
+/** Only `true` lets the answers through. A `Response` is sent as one from `authorize` is. */
+export type AuthorizeAnswers<Env = unknown> = (
+  request: Request,
+  context: { readonly id: string; readonly answers: readonly SessionAnswer[]; readonly env: Env },
+) => Awaitable<boolean | Response>;
 
 const refusals: Readonly<Record<Action, string>> = {
   read: "You do not have access to this conversation.",

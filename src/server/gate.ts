@@ -1,9 +1,9 @@
 import type { Json } from "../core/types/messages.ts";
 import { aBoolean, aFunction, anything, aPositive, aString, type Rules } from "../core/util/check.ts";
 import { isList, isObject } from "../core/util/json.ts";
-import { type Action, type Authorize, actionsOf, callerIn } from "./authorize.ts";
+import { type Action, type Authorize, type AuthorizeAnswers, actionsOf, callerIn } from "./authorize.ts";
 import { readBody } from "./body.ts";
-import type { Backend, Command, Send } from "./command.ts";
+import type { Backend, Command } from "./command.ts";
 import { type CorsOptions, corsHeaders } from "./cors.ts";
 import { fingerprintOf } from "./input.ts";
 import { notFound, type Path, readPath } from "./path.ts";
@@ -14,6 +14,8 @@ import { routes } from "./routes.ts";
 /** The half of a server that faces the page. */
 export interface GateOptions<Env, Caller> {
   readonly authorize: Authorize<Env, Caller>;
+  /** Asked after `authorize` has allowed `answer`, so that each call can have its own rule. */
+  readonly authorizeAnswers?: AuthorizeAnswers<Env>;
   /** What comes before `/:id` in the path. */
   readonly basePath?: string;
   /** Without it, pages on other origins cannot call the routes. */
@@ -30,6 +32,7 @@ export interface GateOptions<Env, Caller> {
 
 export const gateRules: Rules = {
   authorize: ["a function that returns { caller } to allow a request, or false", aFunction[1]],
+  authorizeAnswers: aFunction,
   basePath: aString,
   cors: anything,
   maxBodyBytes: aPositive,
@@ -66,17 +69,18 @@ function openExchange<Env>(
 ): Exchange {
   const callers = new Map<Action, Json | undefined>();
 
-  /** Leave to answer that was given before the body was read does not cover the answers in it. */
-  async function allow(action: Action, answers?: Send["answers"]): Promise<void> {
-    if (callers.has(action) && !answers) return;
-    const returned = await options.authorize(request, { id, action, env, ...(answers && { answers }) });
-    callers.set(action, callerIn(returned, action));
+  async function allow(action: Action): Promise<void> {
+    if (!callers.has(action))
+      callers.set(action, callerIn(await options.authorize(request, { id, action, env }), action));
   }
 
   async function perform(command: Command): Promise<Response> {
     const actions = actionsOf(command);
-    for (const action of actions) await allow(action, command.type === "send" ? command.answers : undefined);
+    for (const action of actions) await allow(action);
     const caller = callers.get(actions[0]);
+    if (command.type === "send" && command.answers && options.authorizeAnswers) {
+      callerIn(await options.authorizeAnswers(request, { id, answers: command.answers, env }), "answer");
+    }
     if (command.type !== "send") return backend(id, command.type === "steer" ? { ...command, caller } : command);
     const fingerprint = command.key === undefined ? undefined : await fingerprintOf(command);
     return backend(id, { ...command, caller, fingerprint });

@@ -209,6 +209,14 @@ describe("input-required", () => {
     expect(stateOf(await client.getTask(ref(task)))).toBe("COMPLETED");
   });
 
+  test("authorizeAnswers sees the peer's own request, and can refuse", async () => {
+    const asked: unknown[] = [];
+    const authorizeAnswers = (request, { answers }) => void asked.push([new URL(request.url).origin, answers]);
+    const { send, client, refunds } = await setUp([refundCall, "Done"], { authorizeAnswers });
+    await expect(client.sendMessage(approve(await send("Refund 7")))).rejects.toThrow();
+    expect([asked, refunds]).toEqual([[[ORIGIN, [{ callId: "c1", approved: true }]]], []]);
+  });
+
   test("words approve nothing, and a denial runs nothing", async () => {
     const { send, refunds } = await setUp([refundCall, "Not refunded"]);
     const { id: taskId } = await send("Refund 7");

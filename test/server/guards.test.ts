@@ -31,7 +31,7 @@ test.each(everyRoute)("a stranger's %s %s is refused, and changes nothing", asyn
   const stream = listen(await owner.send("slow"));
   await stream.until("tool-start");
   expect(await refusal(at("a/ü b", { "x-user": "b" }).call(method, path, body))).toEqual([403, "forbidden"]);
-  expect(asked).toEqual([{ id: "a/ü b", action, env: undefined, answers: (body as any)?.answers }]);
+  expect(asked).toEqual([{ id: "a/ü b", action, env: undefined }]);
   gate.resolve();
   expect((await stream.until()).at(-1).status).toBe("completed");
   expect((await owner.standing()).messages).toHaveLength(4);
@@ -46,11 +46,10 @@ test.each([undefined, null, "yes", 1, [], new Error("no"), new Response("ok")])(
   },
 );
 
-test.each([true, false])("authorize sees the answers, and can refuse one call (may send: %s)", async (maySend) => {
+test("authorizeAnswers can refuse the answer to one call", async () => {
   let staffOnly: string | undefined;
   const { chat, ran } = setUp({
-    authorize: (_: Request, { action, answers = [] }: any) =>
-      action === "send" ? maySend || !staffOnly : answers.every(({ callId }: any) => callId !== staffOnly),
+    authorizeAnswers: (_: Request, { answers }: any) => answers.every(({ callId }: any) => callId !== staffOnly),
   });
   const callId = await pause(chat, "pay");
   staffOnly = callId;

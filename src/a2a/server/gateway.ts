@@ -7,8 +7,11 @@ import { type StoredSession, session } from "../../session/index.ts";
 
 type Verdict = ReturnType<Authorize>;
 
-/** For each request that is made to the handler, the function that authorizes it. */
-export type InnerRequests = WeakMap<Request, (context: Parameters<Authorize>[1]) => Verdict>;
+/** For each request that is made to the handler, the peer's own request and the function that authorizes it. */
+export type InnerRequests = WeakMap<
+  Request,
+  { readonly peer: Request; readonly authorize: (context: Parameters<Authorize>[1]) => Verdict }
+>;
 
 /** What all requests to one A2A server share. */
 export interface Backend {
@@ -67,7 +70,10 @@ export class Gateway {
       headers: { ...headers, "content-type": "application/json" },
       body: body && JSON.stringify(body),
     });
-    this.#backend.inner.set(request, (context) => this.#authorize({ ...context, action: action ?? context.action }));
+    this.#backend.inner.set(request, {
+      peer: this.#request,
+      authorize: (context) => this.#authorize({ ...context, action: action ?? context.action }),
+    });
     const response = await this.#backend.handle(request, this.#env, this.#ctx);
     if (response.ok) return response;
 
@@ -100,7 +106,7 @@ export class Gateway {
   }
 
   #authorize(context: Parameters<Authorize>[1]): Verdict {
-    const key = JSON.stringify([context.action, context.id, context.answers]);
+    const key = `${context.action} ${context.id}`;
     if (!this.#verdicts.has(key)) this.#verdicts.set(key, this.#backend.authorize(this.#request, context));
     return this.#verdicts.get(key);
   }

@@ -57,7 +57,7 @@ export function a2aHandler<App, Output, Env = unknown, Caller = unknown>(
 }
 
 function backendFor(options: HandlerOptions, newContextId: Backend["newContextId"]): Backend {
-  const { store, authorize, onError } = options;
+  const { store, authorize, authorizeAnswers, onError } = options;
   assertValid('"authorize" in the options of a2aHandler()', authorize, rules.function);
   // The handler and the reads beside it must have the same store, and so call a function only once for each `env`.
   const noEnv = {};
@@ -68,7 +68,9 @@ function backendFor(options: HandlerOptions, newContextId: Backend["newContextId
     ...options,
     store: typeof store === "function" ? storeOf : store,
     basePath: undefined,
-    authorize: (request, context) => inner.get(request)?.(context),
+    authorize: (request, context) => inner.get(request)?.authorize(context),
+    authorizeAnswers:
+      authorizeAnswers && ((request, context) => authorizeAnswers(inner.get(request)?.peer as Request, context)),
   });
   const report: Backend["report"] = (error, id) => {
     const tell = async () => (onError ? onError(error, { id }) : console.error(error));

@@ -1,6 +1,7 @@
 import type { Json } from "../../core/types/messages.ts";
 import { isString, type Rules } from "../../core/util/check.ts";
 import { isList } from "../../core/util/json.ts";
+import type { SessionAnswer } from "../../session/session.ts";
 import { type Action, type Authorize, callerIn } from "../authorize.ts";
 import { type Body, readBody } from "../body.ts";
 import { byMethod, type GateOptions, gateRules, MAX_BODY_BYTES, respond } from "../gate.ts";
@@ -11,16 +12,17 @@ import type { JobCommand } from "./perform.ts";
 /** As for a conversation. When a value is sent, `wait` names the wait that it is for. */
 export type AuthorizeJob<Env = unknown, Caller = unknown> = (
   request: Request,
-  context: Parameters<Authorize<Env>>[1] & { readonly wait?: string },
+  context: Parameters<Authorize<Env>>[1] & { readonly wait?: string; readonly answers?: readonly SessionAnswer[] },
 ) => ReturnType<Authorize<Env, Caller>>;
 
 /** The half of a workflow's server that faces the page. */
-export interface JobGateOptions<Env, Caller> extends Omit<GateOptions<Env, Caller>, "authorize" | "protocols"> {
+export interface JobGateOptions<Env, Caller>
+  extends Omit<GateOptions<Env, Caller>, "authorize" | "authorizeAnswers" | "protocols"> {
   readonly authorize: AuthorizeJob<Env, Caller>;
 }
 
 export function jobGateRules(): Rules {
-  const { protocols: _, ...rules } = gateRules;
+  const { protocols: _, authorizeAnswers: __, ...rules } = gateRules;
   return rules;
 }
 
