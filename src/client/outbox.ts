@@ -77,11 +77,27 @@ export class Outbox {
     const saved = this.#read();
     const items = change(saved.items);
     const withdrawn = [...saved.withdrawn, ...newlyWithdrawn].slice(-MAX_WITHDRAWN);
+    if (this.#write({ items, withdrawn })) return;
+    // One photo can be more than localStorage takes, and what was typed with it must not be lost for that.
+    this.#write({ items: items.map((item) => (saved.items.includes(item) ? item : withoutFiles(item))), withdrawn });
+  }
+
+  /** False if the storage is full or forbidden, which must not stop a send. */
+  #write(saved: Saved): boolean {
     try {
-      if (items[0] || withdrawn[0]) this.#storage()?.setItem(this.#key, JSON.stringify({ items, withdrawn }));
+      if (saved.items[0] || saved.withdrawn[0]) this.#storage()?.setItem(this.#key, JSON.stringify(saved));
       else this.#storage()?.removeItem(this.#key);
+      return true;
     } catch {
-      // A storage that is full or forbidden must not stop a send.
+      return false;
     }
   }
+}
+
+/** A failed entry, less its files' bytes. Any other stays whole, since the next page would send it unasked. */
+function withoutFiles(entry: OutboxEntry): OutboxEntry {
+  if (entry.state !== "failed" || typeof entry.input === "string") return entry;
+  const input = entry.input.filter((part) => part.type !== "file" || !part.url.startsWith("data:"));
+  const error = { code: "too-large", message: "This was not sent, and its files were too large to keep." };
+  return input.length < entry.input.length ? { ...entry, input, error } : entry;
 }

@@ -253,6 +253,25 @@ describe("with a storage", () => {
     const page = serve(echo()).open({ storage: { ...memoryStorage(), ...broken } });
     expect(lines(await page.send("Hi"))).toEqual(["Hi", "Ok"]);
   });
+
+  test("a refused message keeps its words when its photo does not fit, and is not sent unasked", async () => {
+    const kept = memoryStorage();
+    const setItem = (key: string, value: string) => (value.length > 2000 ? refuse() : kept.setItem(key, value));
+    const storage = { ...kept, setItem };
+    const photo = (size: number) => new File([new Uint8Array(size)], "kettle.png", { type: "image/png" });
+    const server = serve(echo(), { authorize: (_: Request, { action }: any) => action === "read" });
+    const page = server.open({ storage });
+    await page.send(["Small", photo(10)]);
+    const { outbox } = await page.send(["Large", photo(5000)]);
+    const small = { state: "failed", input: [{ text: "Small" }, { type: "file" }], error: { code: "forbidden" } };
+    expect(outbox).toMatchObject([small, { input: [{ text: "Large" }, { type: "file" }] }]);
+    page.close();
+
+    const reloaded = await until(server.open({ storage }), ({ status }) => status === "idle");
+    const large = { state: "failed", input: [{ text: "Large" }], error: { code: "too-large" } };
+    expect(reloaded.outbox).toMatchObject([small, large]);
+    expect(server.posts()).toHaveLength(2);
+  });
 });
 
 describe("a refusal", () => {
