@@ -38,7 +38,7 @@ export function readUserInput(input: unknown): UserInput {
   if (!isList(given)) throw badRequest('"input" must be a string, or an array of text and file parts.');
   if (given.length > MAX_ITEMS) throw tooLarge(`A message may have at most ${MAX_ITEMS} parts.`);
   const content = given.map(readPart).filter((part) => part.type === "file" || part.text.trim());
-  if (content.length === 0) throw badRequest('"input" is empty.');
+  if (content.length === 0) throw badRequest("The message is empty.");
   return { role: "user", content };
 }
 
