@@ -76,6 +76,16 @@ describe("the tutorial", () => {
     expect((await worker.dispatchFetch("http://localhost/chat/any/messages")).status).toBe(403);
   });
 
+  test.skipIf(!chromium)("a wrong password is asked for again after a reload", async () => {
+    const { page } = await openPage(projectOf(withStandIn));
+    await page.getByRole("button", { name: "Approve" }).waitFor();
+    await page.evaluate(() => sessionStorage.setItem("password", "mistyped"));
+    await page.reload();
+    await page.getByRole("alert").waitFor();
+    await page.reload();
+    await expect.poll(() => page.textContent("main"), soon).toContain("Allow refund");
+  });
+
   test.skipIf(!chromium)("the real model gets the key from the Worker's secrets", async () => {
     const fake = fakeProvider(["Which order?"], { apiKey: "sk-tutorial" });
     async function outboundService(request) {
