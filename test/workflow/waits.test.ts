@@ -206,3 +206,17 @@ describe("a deploy", () => {
     expect((await rejection(deploy((flow) => flow.wait("a")).run(null))).message).toContain("another name");
   });
 });
+
+test("timeouts that are computed from the clock fail no replay after their time", async () => {
+  const deadline = Date.now() + 60_000;
+  const { doc } = setUp(async (flow) => {
+    const timeLeft = () => ({ timeoutMs: deadline - Date.now() });
+    const drafted = await flow.step("draft", () => "drafted", timeLeft());
+    const signed = await flow.wait("sign", timeLeft());
+    return [drafted, signed, await flow.wait("too-late", timeLeft()).catch(({ code }) => code)];
+  });
+  await doc.run();
+  await doc.send("sign", "signed");
+  moveClock(120_000);
+  expect((await doc.run()).output).toEqual(["drafted", "signed", "timeout"]);
+});

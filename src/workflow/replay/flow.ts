@@ -30,7 +30,10 @@ const stepRules: Rules = {
   retryDelayMs: anAmount,
   timeoutMs: aPositive,
 };
-const waitRules: Rules = { schema: aSchema, timeoutMs: anAmount, data: anything };
+/** A length that is computed from the clock is below 0 once its time has passed, as in a later replay. */
+const aTimeout: Rule = ["a number of milliseconds", (ms) => typeof ms === "number" && !Number.isNaN(ms)];
+const finishedStepRules: Rules = { ...stepRules, timeoutMs: aTimeout };
+const waitRules: Rules = { schema: aSchema, timeoutMs: aTimeout, data: anything };
 const mapRules: Rules = { concurrency: /* @__PURE__ */ aCount(1), key: aFunction };
 const anAgent: Rule = ["an agent", (value) => isFunction((value as Agent | undefined)?.resume)];
 const someItems: Rule = [
@@ -98,7 +101,7 @@ function createFlow(pass: Pass, prefix: string): Flow {
     step: (name, work, options = {}) =>
       call("step", name, (path) => {
         assertValid("The work", work, aFunction);
-        checkOptions("the options", options, stepRules);
+        checkOptions("the options", options, replay.hasOutcome(path) ? finishedStepRules : stepRules);
         return replay.ask({ type: "step", name: path, work, options });
       }),
     agent: (name, agent, input, options = {}) =>

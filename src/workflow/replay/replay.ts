@@ -99,6 +99,10 @@ export class Replay {
     return this.#nextOrder >= count;
   }
 
+  hasOutcome(name: string): boolean {
+    return jobOf(this.#state).steps.get(name)?.outcome !== undefined;
+  }
+
   close(): void {
     this.#closed = true;
   }
