@@ -115,3 +115,44 @@ test("1,000 steps with 1 KB results write under 1.5 MB, though the loop carries 
   expect((await doc.run(null)).output).toBe(1000);
   expect(bytes).toBeLessThan(1_500_000);
 });
+
+test.each([
+  ["an error of their own", (error) => new Error(`An item failed: ${error.message}`)],
+  ["a string", (error) => error.message],
+])("a retry runs the failed steps of items that threw %s, and none that an item dealt with", async (_, reword) => {
+  const works = { a: flaky(1), b: flaky(1), c: flaky(1), d: "fine" };
+  const { doc, ran } = setUp((flow, work) => {
+    const each = (key, item) =>
+      item
+        .step("work", work(key, works[key]))
+        .catch((error) => (key === "b" ? "skipped" : Promise.reject(reword(error))));
+    return flow.map("all", Object.keys(works), each, { concurrency: 1 });
+  });
+  await rejection(doc.run());
+  ran.length = 0;
+  expect((await doc.retry()).output).toEqual(["mended", "skipped", "mended", "fine"]);
+  expect(ran).toEqual(["a", "c"]);
+});
+
+test("one retry also runs the failed items of a map that another branch's failure cut short", async () => {
+  const [first, other] = [flaky(1), flaky(1)];
+  const secondBegan = gate();
+  const { doc } = setUp((flow) =>
+    Promise.all([
+      flow.step("other", () => secondBegan.promise.then(other)),
+      flow.map(
+        "all",
+        [first, secondBegan.open],
+        async (work, item, index) => {
+          await item.step("work", work);
+          if (index === 1) await item.wait("go");
+        },
+        { concurrency: 1 },
+      ),
+    ]),
+  );
+  expect((await rejection(doc.run())).step).toBe("other");
+  await doc.retry();
+  await doc.send("all/1/go");
+  expect((await doc.run()).status).toBe("completed");
+});

@@ -20,6 +20,13 @@ interface Named<Item> {
   readonly path: string;
 }
 
+interface Failure {
+  readonly index: number;
+  readonly error: unknown;
+  /** The failed steps behind it. */
+  readonly steps: readonly string[];
+}
+
 function* named<Item>(replay: Replay, { name, items, key }: MapRequest<Item>): Generator<Named<Item>> {
   let index = 0;
   for (const item of items) {
@@ -44,14 +51,14 @@ export async function runMap<Item>(replay: Replay, request: MapRequest<Item>): P
   // A list's keys are all checked before any item begins. Anything else is read only as fast as it is worked off.
   const queue = key && isList(items) ? [...named(replay, request)].values() : named(replay, request);
   const results: unknown[] = [];
-  const failures: { readonly index: number; readonly error: unknown }[] = [];
+  const failures: Failure[] = [];
 
   function take(): Named<Item> | undefined {
     replay.noteActivity();
     try {
       return replay.closed ? undefined : queue.next().value;
     } catch (error) {
-      failures.push({ index: results.length, error });
+      failures.push({ index: results.length, error, steps: [] });
       return undefined;
     }
   }
@@ -63,7 +70,7 @@ export async function runMap<Item>(replay: Replay, request: MapRequest<Item>): P
       try {
         results[index] = await each(item, path, index);
       } catch (error) {
-        failures.push({ index, error });
+        failures.push({ index, error, steps: replay.causes.itemFailed(path, error) });
       }
     }
   }
@@ -72,8 +79,9 @@ export async function runMap<Item>(replay: Replay, request: MapRequest<Item>): P
   for (let next = take(); next; next = workers.length < concurrency ? take() : undefined) workers.push(work(next));
   await Promise.all(workers);
   if (replay.closed) return new Promise(() => {});
-  if (failures.length === 0) return results;
-  const [first, ...others] = failures.sort((a, b) => a.index - b.index).map(({ error }) => error);
-  replay.causes.standsFor(first, others);
-  throw first;
+  const [first] = failures.sort((a, b) => a.index - b.index);
+  if (!first) return results;
+  const failedSteps = failures.flatMap(({ steps }) => steps);
+  replay.causes.mapFailed(first.error, failedSteps);
+  throw first.error;
 }
