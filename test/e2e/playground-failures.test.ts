@@ -92,8 +92,10 @@ describe.skipIf(!chromium)("the playground when things go wrong", () => {
       await button(page, "Approve").click();
       await expectText(page, "[role=alert] p").toEqual(["The server could not be reached. Check your connection."]);
       await expectAccessible(page, "approval");
+      let failedTries = 0;
+      page.on("requestfailed", (request) => request.postData()?.includes('"approved":false') && failedTries++);
       await button(page, "Deny").click();
-      await button(page, "Deny").waitFor();
+      await expect.poll(() => failedTries, patiently).toBe(4);
       await reconnect();
       await button(page, "Try again").click();
       await expectThread(page).toContain("Result read");
