@@ -18,6 +18,8 @@ type Shown = Pick<ChatState, "messages" | "calls" | "omitted">;
 export class Transcript {
   /** The reply that is streaming. */
   draft: { id: string; role: "assistant"; content: Part[] } | undefined;
+  /** Messages were removed for an edit that the store may yet have failed to take, so only a whole list is to be trusted. */
+  isCut = false;
   #messages = new Map<string, Message>();
   /** The ids of messages that only a stream has told of. The server's next list confirms or drops them. */
   readonly #streamed = new Set<string>();
@@ -60,6 +62,7 @@ export class Transcript {
   load(messages: readonly Message[], as: "all" | "changes" | "older"): void {
     const loaded = messages.map((message) => [message.id, this.#learn(message, true)] as const);
     if (as !== "older") this.#dropStreamed();
+    if (as === "all") this.isCut = false;
     const kept = as === "all" ? [] : [...this.#messages];
     this.#messages = new Map(as === "older" ? [...loaded, ...kept] : [...kept, ...loaded]);
     this.#settled = undefined;
@@ -67,8 +70,9 @@ export class Transcript {
 
   /** Removes that message and all after it. */
   cut(id: string | undefined): void {
-    const entries = [...this.#messages];
-    if (this.has(id)) this.#messages = new Map(entries.slice(0, [...this.#messages.keys()].indexOf(id as string)));
+    if (!this.has(id)) return;
+    this.#messages = new Map([...this.#messages].slice(0, [...this.#messages.keys()].indexOf(id as string)));
+    this.isCut = true;
     this.#settled = undefined;
   }
 

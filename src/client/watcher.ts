@@ -171,7 +171,7 @@ export class Watcher {
 
   async #load(signal: AbortSignal, followed: boolean): Promise<Step> {
     const state = this.#state;
-    const after = this.#cursor;
+    const after = state.transcript.isCut ? undefined : this.#cursor;
     // After a rewind, as many messages are read again as the page had.
     const limit = this.#limit && Math.min(Math.max(this.#limit, state.transcript.settled.length), MAX_LIMIT);
     const snapshot = await this.#transport.read({ after, limit });

@@ -1,4 +1,4 @@
-import { type Agent, type BatchProgress, batch, type RunOptions, type RunResult } from "../core/index.ts";
+import { type Agent, type BatchProgress, batch, type RunOptions, type RunResult, type Usage } from "../core/index.ts";
 import {
   type Awaitable,
   assertValid,
@@ -33,7 +33,7 @@ export type EvaluateOptions<C extends Case = Case, App = unknown, Output = undef
   /** Stops the evaluation. The report lists each run that was left as a failure. */
   readonly signal?: AbortSignal;
   /** Called each time a run has been scored. */
-  readonly onProgress?: (progress: BatchProgress & { readonly total: number }) => void;
+  readonly onProgress?: (progress: Readonly<{ done: number; failed: number; total: number; usage: Usage }>) => void;
 } & (undefined extends App ? { readonly options?: CaseOptions<C, App> } : { readonly options: CaseOptions<C, App> });
 
 /** One run of one case. */

@@ -1,4 +1,5 @@
 import { AgentError } from "isolane";
+import { memoryStore } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { describe, expect, test, vi } from "vitest";
 import { anyTool, fakeTime, flaky, gate, halting, lines, memoryStorage, opened, serve, until } from "./support.ts";
@@ -330,4 +331,17 @@ test("retry() after a stop that failed stops the run", async () => {
   expect((await page.stop()).error).toMatchObject({ code: "network" });
   network.down = false;
   expect(await page.retry()).toMatchObject({ status: "idle", end: { status: "aborted" } });
+});
+
+test("an edit that the store fails to take brings back the messages that it would have replaced", async () => {
+  const inner = memoryStore();
+  const append = (id, at, entries) =>
+    entries.some(({ type }) => type === "rewind") ? Promise.reject(new Error("down")) : inner.append(id, at, entries);
+  // With a run hook, the input is echoed before it is stored.
+  const middleware = [{ run: (messages, next) => next(messages) }];
+  const page = serve({ model: scriptedModel(() => "Reply"), middleware }, { store: { ...inner, append } }).open();
+  const { messages } = await page.send("Old");
+  await page.edit(messages[0].id, "New");
+  expect(lines(page.snapshot)).toEqual(lines({ messages }));
+  expect(page.snapshot.outbox).toMatchObject([{ input: "New", state: "failed" }]);
 });
