@@ -196,6 +196,14 @@ describe("delivery", () => {
     expect(invalid.text).not.toContain(TOKEN);
   });
 
+  test("a server that cannot be reached is named by its origin, with the network's reason", async () => {
+    const cause = Object.assign(new Error("connect"), { code: "ECONNREFUSED" });
+    const fetch = () => Promise.reject(new TypeError("fetch failed", { cause }));
+    const { text } = await caller({ fetch }, `https://a.test:8443/card.json?key=${TOKEN}`).run("hi");
+    expect(text).toMatch(/nothing was sent.*no answer from https:\/\/a\.test:8443: fetch failed \(ECONNREFUSED\)/);
+    expect(text).not.toContain(TOKEN);
+  });
+
   test("a card cannot send the headers to another origin unless that is listed", async () => {
     const { fetch, requests } = officialServer(echo, { url: "https://other.test" });
     expect((await caller({ fetch, headers }).run("hi")).text).toMatch(/nothing was sent.*other\.test.*origins/);

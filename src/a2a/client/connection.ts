@@ -96,7 +96,12 @@ export class Connection {
     const isMessage = init.method === "POST" && this.delivery === "unsent";
     if (isMessage) this.delivery = "unknown";
     // Following a redirect would send the message again, and the headers to wherever it points.
-    const response = await send(url.href, { ...init, headers, redirect: "manual" });
+    let response: Response;
+    try {
+      response = await send(url.href, { ...init, headers, redirect: "manual" });
+    } catch (error) {
+      throw init.signal?.aborted ? error : networkFailure(url, error);
+    }
     if (response.ok) return response;
 
     const { status } = response;
@@ -107,4 +112,11 @@ export class Connection {
     const answer = status < 400 ? "a redirect, which is not followed" : `the status ${status}`;
     throw new Error(`${url.origin}${url.pathname} answered with ${answer}`);
   }
+}
+
+/** Node says only "fetch failed", and keeps its name for the failure, such as ECONNREFUSED, in the cause. */
+function networkFailure({ origin }: URL, error: unknown): Error {
+  const { message = "an unknown error", cause = error } = Object(error);
+  const { code } = Object(cause);
+  return new Error(`no answer from ${origin}: ${message}${typeof code === "string" ? ` (${code})` : ""}`);
 }
