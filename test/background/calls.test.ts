@@ -303,6 +303,21 @@ describe("ending one", () => {
     await Promise.all([chat.idle(), copy.idle()]);
     expect(execute).toHaveBeenCalledOnce();
   });
+
+  test("a rewind in a fork keeps the notice for as long as its call", async () => {
+    const { chat } = rig({ refund: held({ needsApproval: true }).tool });
+    const first = await chat.run("call refund");
+    const second = await chat.run("any news?");
+    const copy = await chat.fork("copy");
+    await copy.rewind(second.newMessages[0].id);
+    expect(await outcomes(copy)).toEqual(["refund:abandoned"]);
+    const third = await copy.run("hello");
+    expectValid(third.messages);
+    await copy.rewind(third.newMessages[0].id);
+    expect(await outcomes(copy)).toEqual(["refund:abandoned"]);
+    await copy.rewind(first.newMessages[0].id);
+    expect(await copy.messages()).toEqual([]);
+  });
 });
 
 describe("bounds", () => {

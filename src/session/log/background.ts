@@ -27,7 +27,7 @@ export interface BackgroundRecord {
 
 export type BackgroundPhase = "queued" | "running" | "waiting" | "ended";
 
-export function noticeId({ id }: BackgroundRecord): string {
+export function noticeId({ id }: Pick<BackgroundRecord, "id">): string {
   return `${id}.notice`;
 }
 
