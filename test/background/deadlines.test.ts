@@ -42,6 +42,17 @@ describe.each([[{}], [{ background: true }]])("an approval with a deadline, on a
     ]);
   });
 
+  test("is known to the model in the first request after it", async () => {
+    const { chat, model } = refunding(more);
+    await chat.run("call refund");
+    vi.setSystemTime(Date.now() + DAY);
+    const before = model.requests.length;
+    await chat.run("any news?");
+    await chat.idle();
+    expect(model.requests[before].messages.map(textOf).join()).toContain("denied");
+    expect(model.requests).toHaveLength(before + 1);
+  });
+
   test("is denied by the scheduler, with nobody watching", async () => {
     const { chat, model } = refunding(more, { scheduler: timerScheduler() });
     await chat.run("call refund");
@@ -69,6 +80,17 @@ describe.each([[{}], [{ background: true }]])("an approval with a deadline, on a
       [],
     ]);
   });
+});
+
+test("a background call is listed as denied from its deadline on", async () => {
+  const { chat } = refunding({ background: true });
+  const { pending } = await chat.run("call refund");
+  vi.setSystemTime(Date.now() + DAY);
+  const listed = await chat.background();
+  expect(listed).toMatchObject([{ state: "ended", status: "denied" }]);
+  expect(await chat.cancel(pending[0].call.id)).toBe(false);
+  await chat.idle();
+  expect(await chat.background()).toEqual(listed);
 });
 
 test("a run with no session keeps a deadline too", async () => {

@@ -1,5 +1,6 @@
 import { configError } from "../../core/error.ts";
 import { readInput } from "../../core/messages/read.ts";
+import { expiredAnswers } from "../../core/tools/answers.ts";
 import type { BackgroundCall, BackgroundControl } from "../../core/types/background.ts";
 import type { Json } from "../../core/types/messages.ts";
 import { aString, assertValid } from "../../core/util/check.ts";
@@ -11,7 +12,7 @@ import { saveMessages } from "../files/storage.ts";
 import { isSameCaller } from "../journal/steering.ts";
 import { type BackgroundRecord, phaseOf, resultOf } from "../log/background.ts";
 import { inBackground } from "../log/entries.ts";
-import { settledHistory } from "../log/history.ts";
+import { settledHistory, unansweredInBackground } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
 import { openRunOf, type State } from "../log/state.ts";
 import { childKey } from "../log/thread.ts";
@@ -19,10 +20,18 @@ import { withCheck } from "../scheduler/scheduler.ts";
 import { closingResult } from "./answers.ts";
 import { lockNameOf } from "./start.ts";
 
+/** A deadline that has passed counts, though its denial may not be stored yet. */
+function stateNow(record: BackgroundRecord): Pick<BackgroundCall, "state" | "status"> {
+  const state = phaseOf(record);
+  if (state === "ended") return { state, status: resultOf(record).status };
+  const expired = state === "waiting" ? expiredAnswers(unansweredInBackground(record)) : [];
+  if (expired.some(({ callId }) => callId === record.call.id)) return { state: "ended", status: "denied" };
+  return { state: expired.length > 0 ? "queued" : state };
+}
+
 export function summaryOf(record: BackgroundRecord): BackgroundCall {
   const { call, progress } = record;
-  const state = phaseOf(record);
-  const status = state === "ended" ? resultOf(record).status : undefined;
+  const { state, status } = stateNow(record);
   const cancelled = record.cancelled || undefined;
   return toJson({
     callId: call.id,
@@ -52,7 +61,7 @@ export async function cancelCall(
   const { coordinator, id, options } = config;
   const log = await coordinator.readLog(id);
   const isOpen = (record: BackgroundRecord | undefined): record is BackgroundRecord =>
-    !!record && phaseOf(record) !== "ended";
+    !!record && stateNow(record).state !== "ended";
   let cancelled: BackgroundRecord | undefined;
   if (!isOpen(recordWithCallId(log.state, callId))) return false;
   await withCheck(config.wake, () =>

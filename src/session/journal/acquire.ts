@@ -5,7 +5,7 @@ import type { RunRequest, RunStart } from "../../core/run/journal.ts";
 import type { Options } from "../../core/run/options.ts";
 import { assertInTime, byCallId, type CheckedAnswer, expiredAnswers, matchAnswers } from "../../core/tools/answers.ts";
 import type { Json, Message } from "../../core/types/messages.ts";
-import { allowedBy, areForBackground, backgroundAnswerEntries } from "../background/answers.ts";
+import { allowedBy, areForBackground, backgroundAnswerEntries, expiryEntries } from "../background/answers.ts";
 import { isNotice } from "../background/notices.ts";
 import type { SessionConfig } from "../config.ts";
 import { saveUnsaved } from "../coordinator/unsaved.ts";
@@ -174,7 +174,11 @@ function planInput(
   assertNewIds(state, input);
   if (history.length + input.length === 0) throw configError(NOTHING_TO_SEND);
   const owed = new Set(owedResults(state, options).map(({ id }) => id));
-  const closing = messageEntries(owed.size > 0 ? whole.filter(({ id }) => owed.has(id)) : []);
+  // Approvals that have expired are denied first, so that the model hears of it in this run.
+  const closing = [
+    ...expiryEntries(state, options),
+    ...messageEntries(owed.size > 0 ? whole.filter(({ id }) => owed.has(id)) : []),
+  ];
   // A run hook may refuse or redact the input, so then it is stored only once it has passed.
   // A notice has to enter exactly once, whatever the hook then makes of the run.
   const mustEnter = entry.woken && entry.scheduled === undefined;
