@@ -1,4 +1,4 @@
-import { configError } from "../core/error.ts";
+import { AgentError, configError } from "../core/error.ts";
 import { readInput } from "../core/messages/read.ts";
 import { deniedResult, lastTurn, pauseOf, toolMessage } from "../core/messages/results.ts";
 import type { Json, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
@@ -151,14 +151,19 @@ async function endBackgroundCalls(config: SessionConfig, log: Log): Promise<void
   );
 }
 
+/** The id of a job is a `config` error, and its log is not a conversation's to delete. */
+function ignoreUnlessWrongId(error: unknown): undefined {
+  if (error instanceof AgentError && error.code === "config") throw error;
+}
+
 /** Stops the run and those that wait behind it here, waits for them, and deletes the log. */
 export async function deleteSession(config: SessionConfig, { heartbeat }: OperationOptions = {}): Promise<void> {
   const { coordinator, id } = config;
   for (const task of coordinator.queue.tasks(id)) task.cancelled = true;
   // A damaged log cannot be stopped, and must still be deletable.
-  await stop(config).catch(noop);
+  await stop(config).catch(ignoreUnlessWrongId);
   await coordinator.runTask(id, { type: "delete", heartbeat }, async () => {
-    const log = await coordinator.readLog(id).catch(noop);
+    const log = await coordinator.readLog(id).catch(ignoreUnlessWrongId);
     if (log) {
       await waitForStoppedRun(config, log);
       await endBackgroundCalls(config, log);

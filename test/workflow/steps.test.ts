@@ -80,6 +80,24 @@ describe("a job", () => {
     expect([await store.read("job"), await store.read("chat")]).toEqual(before);
   });
 
+  test("is neither stopped nor deleted through a session with its id", async () => {
+    const [began, slow] = [gate(), gate()];
+    const { doc, store } = setUp((flow) =>
+      flow.step("slow", () => {
+        began.open();
+        return slow.promise;
+      }),
+    );
+    const running = doc.run();
+    await began.promise;
+    const wrong = session(scripted([]).bot, { store, id: "job" });
+    expect((await rejection(wrong.stop())).code).toBe("config");
+    slow.open();
+    expect((await running).status).toBe("completed");
+    expect((await rejection(wrong.delete())).code).toBe("config");
+    expect((await doc.status()).status).toBe("completed");
+  });
+
   test("ends only once a step that nobody awaits has settled", async () => {
     const slow = gate();
     const { doc } = setUp((flow) => {

@@ -5,8 +5,8 @@ import { mailbox } from "./mailbox.ts";
 /** Work that needs a conversation to itself. Other requests read and set its plain fields, and may call `wake`. */
 export interface Task {
   readonly conversation: string;
-  readonly type: "run" | "recovery" | "background" | "compact" | "rewind" | "delete" | "close";
-  /** For a run or a recovery. */
+  readonly type: "run" | "recovery" | "background" | "job" | "compact" | "rewind" | "delete" | "close";
+  /** For a run, a recovery or a job's run. */
   readonly runId?: string;
   readonly key?: string;
   /** A run is active once it is in the log. A stop before then takes effect once its input is stored. */

@@ -54,7 +54,7 @@ export async function claimAndRun(config: JobConfig, options: JobRunOptions, cla
 
   // A wake-up leaves a live run alone, which sees all that was stored before its end. One that has ended may still hold the lock.
   const ifAvailable = claim.woken && openRunOf((await readJobLog(config)).state) !== undefined;
-  const task = { type: "run", runId, signal: options.signal, ifAvailable, heartbeat: hosted } as const;
+  const task = { type: "job", runId, signal: options.signal, ifAvailable, heartbeat: hosted } as const;
   return coordinator.runTask(id, { ...task, onStop: () => run?.stop() }, work);
 }
 
