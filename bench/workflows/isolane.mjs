@@ -2,7 +2,7 @@ import { memoryStore } from "isolane/session";
 import { job, workflow } from "isolane/workflow";
 import { CONCURRENCY, countWrites, indices, work } from "./work.mjs";
 
-const newStore = () => countWrites({ ...memoryStore() }, ["append"], (_id, _at, entries) => entries);
+const newStore = () => countWrites(memoryStore(), ["append"], (_id, _at, entries) => entries);
 
 async function steps(count, flow) {
   let last;
