@@ -12,11 +12,11 @@ type Parked = WaitRequest | AgentRequest;
 
 /** The waits, sleeps and paused agents that the workflow has got to in this run. */
 export class Waits {
-  /** When the first of them falls due by the clock. */
+  /** When the first of them falls due, unless a value or an answer arrives. */
   nextTime = Infinity;
   readonly #run: RunContext;
   readonly #parked = new Map<string, Parked>();
-  /** The job's `arrivals` at the last look. Unset if one has been parked since. */
+  /** The job's `arrivals` at the last look. Unset if some have fallen due since. */
   #arrivalsSeen: number | undefined = 0;
 
   constructor(run: RunContext) {
@@ -37,7 +37,7 @@ export class Waits {
 
   park(request: Parked): void {
     this.#parked.set(request.name, request);
-    this.#arrivalsSeen = undefined;
+    this.nextTime = Math.min(this.nextTime, dueTimeOf(this.#run.job, this.#recordOf(request.name)));
   }
 
   /** Stores that it has begun, unless the log says so. The first deadline that was stored stays. */
