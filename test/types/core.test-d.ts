@@ -171,6 +171,17 @@ test("with keeps app and output, and may add either", async () => {
   added.run("go");
 });
 
+test("a function that promises a model names the app, beside tools that name none", () => {
+  const promised = agent({ model: (_: Context<App>) => Promise.resolve(model), tools: { plain } });
+  const awaited = agent({ model: async (_: Context<App>) => model, tools: { plain } });
+  promised.run("go", { app });
+  awaited.run("go", { app });
+  // @ts-expect-error app is missing
+  promised.run("go");
+  // @ts-expect-error app is missing
+  awaited.run("go");
+});
+
 test("runTools demands the app of its tools", async () => {
   expectTypeOf(await runTools([], { plain })).toEqualTypeOf<ToolMessage[]>();
   runTools([], { plain, annotated }, { app });

@@ -31,5 +31,6 @@ export interface ToolContext<App = unknown, Progress = unknown> extends Context<
 /** A value, or a promise of one. */
 export type Awaitable<T> = T | PromiseLike<T>;
 
+// `Promise` is named, or the compiler infers `App` from the members of a promised model, and comes to `unknown`.
 /** A value, or a function of the context that gives it. */
-export type Dynamic<T, App = unknown> = T | ((ctx: Context<App>) => Awaitable<T>);
+export type Dynamic<T, App = unknown> = T | ((ctx: Context<App>) => Awaitable<T> | Promise<T>);
