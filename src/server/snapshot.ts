@@ -3,7 +3,7 @@ import { windowSnapshotOf } from "../session/host.ts";
 import { waiting } from "../session/log/history.ts";
 import type { Log } from "../session/log/log.ts";
 import { messageWithId } from "../session/log/thread.ts";
-import { windowOf } from "../session/window.ts";
+import { isValidAfter, windowOf } from "../session/window.ts";
 import type { ReadMessages, ReadStatus } from "./command.ts";
 import type { Conversation } from "./conversation.ts";
 import { badRequest } from "./replies.ts";
@@ -16,6 +16,9 @@ const FEATURES = ["window", "log", "replaces", "carry-on", "background"];
 export function messagesBody(conversation: Conversation, log: Log, { window, features = [] }: ReadMessages): object {
   if (window?.before !== undefined && !log.state.positions.has(window.before)) {
     throw badRequest('The message that "before" names is not in this conversation.');
+  }
+  if (window?.after !== undefined && !isValidAfter(log, window.after)) {
+    throw badRequest('"after" must be a cursor, or the id of a message in this conversation.');
   }
   const { messages, pending, running, steers, background, lastRun, ...position } = windowSnapshotOf(
     conversation,

@@ -26,6 +26,13 @@ export function cursorOf(log: Log): string {
   return `@${log.length}:${log.id0 ?? ""}`;
 }
 
+const CURSOR = /^@(\d+):(.*)$/s;
+
+/** Whether `after` is a cursor or a message's id, which a rewind or a deletion may since have removed. */
+export function isValidAfter({ state, folded, length }: Log, after: string): boolean {
+  return CURSOR.test(after) || state.positions.has(after) || folded.rewoundAt > 0 || length === 0;
+}
+
 /** Part of a conversation, at a cost that grows with the part and not with the log. */
 export function windowOf(log: Log, { after, before, limit = Infinity }: WindowOptions = {}): MessageWindow {
   const { state } = log;
@@ -56,7 +63,7 @@ function changedSince(log: Log, after: string): number[] | undefined {
       .slice(shown.findIndex(({ id }) => id === after) + 1)
       .map(({ id }) => state.positions.get(id) as number);
   }
-  const [, digits, id0] = /^@(\d+):(.*)$/s.exec(after) ?? [];
+  const [, digits, id0] = CURSOR.exec(after) ?? [];
   const length = Number(digits);
   const fits = length === 0 || (id0 === log.id0 && length <= log.length && length >= folded.rewoundAt);
   if (!fits) return undefined;

@@ -41,8 +41,11 @@ test("a poll learns of a rewind, a deletion and a reuse of the id on another ser
   await other.call("POST", "/rewind", { messageId: first.messages[2].id });
   const rewound = await chat.read({ after: first.cursor });
   expect(rewound).toMatchObject({ reset: true, log: first.log, messages: first.messages.slice(0, 2) });
+  const after = first.messages[3].id;
+  expect(await chat.read({ after })).toMatchObject({ reset: true, messages: rewound.messages });
 
   await other.call("DELETE", "");
+  expect(await chat.read({ after })).toMatchObject({ reset: true, messages: [] });
   expect(await chat.read({ after: rewound.cursor })).toMatchObject({ reset: true, log: null, messages: [] });
   for (const text of ["a", "b", "c"]) await eventsOf(other.send(text));
   const reused = await chat.read({ after: rewound.cursor });
@@ -58,6 +61,9 @@ test.each([
   "limit=10001",
   "limit=1&limit=2",
   "after=",
+  "after=unknown",
+  "after=-1",
+  "after=@x",
   "before=",
   "before=unknown",
   "after=a&before=b",
