@@ -118,6 +118,24 @@ describe("onChange", () => {
     expect(await latest()).toBe("deleted");
   });
 
+  test("hears that a run has stopped, even if the store refuses its end", async () => {
+    const calls: any[] = [];
+    const store = memoryStore();
+    let isFull = false;
+    const append: typeof store.append = (...args) =>
+      isFull ? Promise.reject(new Error("The disk is full.")) : store.append(...args);
+    const { chat, gate, idle } = setUp({
+      store: { ...store, append },
+      onChange: (change: any) => calls.push(brief(change)),
+    });
+    await listen(await chat.send("slow")).until("tool-start");
+    await vi.waitUntil(() => calls.length > 0);
+    isFull = true;
+    gate.resolve();
+    await idle();
+    await vi.waitFor(() => expect(calls).toEqual(["true 0", "false 0"]));
+  });
+
   test("is called one at a time, with the state as it is by then, and holds up no run", async () => {
     const release = deferred();
     const calls: string[] = [];

@@ -30,7 +30,10 @@ export type RunStatus =
 export const LEASE_RENEWAL_MS = 20_000;
 export const LEASE_MS = 60_000;
 
-/** Called in the writer's own request, after this process has appended to a log or deleted it. It must not throw. */
+/**
+ * Called in the writer's own request, after this process has appended to a log, deleted it, or failed to store its
+ * run's end. It must not throw.
+ */
 export type AppendListener = (id: string, log: Log) => void;
 
 export interface LockOptions {

@@ -61,6 +61,8 @@ function keepUnsaved({ coordinator, task, writer }: EndingRun): void {
   const { id } = writer.log;
   if (!coordinator.queue.tasks(id).includes(task)) return;
   coordinator.unsaved.set(id, { run: writer.record.id, entries: writer.unsavedEntries() });
+  // It no longer counts as running, though no entry says so.
+  coordinator.appended(writer.log);
 }
 
 /** A run that failed in a clean-up must not stay in the log as a success. */
