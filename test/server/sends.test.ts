@@ -1,5 +1,5 @@
 import { AgentError, agent, tool } from "isolane";
-import { memoryStore } from "isolane/session";
+import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
@@ -36,6 +36,23 @@ describe("an edit", () => {
       ["send", "rewind"],
       ["rewind", "run", "message"],
     ]);
+    expect(outline((await chat.standing()).messages)).toEqual(["user: uno", "assistant: Heard uno"]);
+  });
+
+  test("through run middleware is one run, in format 1, and names its run again for the first release", async () => {
+    const { at, settings } = setUp({}, { middleware: [{ run: (messages: any, next: any) => next(messages) }] });
+    const chat = at("c", { "x-user": "ann" });
+    const [{ id: replaces }] = messagesIn(await eventsOf(chat.send("one")));
+    const { length } = await settings.store.read("c");
+    await eventsOf(chat.call("POST", "/runs", { input: "uno", replaces }));
+    const entries = await settings.store.read("c", length);
+    expect(entries.map(({ v, type }: any) => `${v} ${type}`)).toEqual(
+      ["run", "rewind", "run", "message", "message", "end"].map((type) => `1 ${type}`),
+    );
+    expect(entries[2]).toMatchObject({ run: entries[0].run, caller: "ann" });
+    expect(entries.slice(1, 4).map(({ after }: any) => after)).toEqual([entries[0].id, undefined, undefined]);
+    const runs = await session(settings.agent, { store: settings.store, id: "c" }).runs();
+    expect(runs.map(({ status }) => status)).toEqual(["completed", "completed"]);
     expect(outline((await chat.standing()).messages)).toEqual(["user: uno", "assistant: Heard uno"]);
   });
 

@@ -26,7 +26,7 @@ function take(world: World, conversation: Conversation, entry: any) {
   const { open, messages } = conversation;
   if (["stop", "steer", "rewind", "compact"].includes(entry.type)) world.count(`log: ${entry.type as "stop"}`);
 
-  if (entry.type === "run") beginRun(world, conversation, entry);
+  if (entry.type === "run" && !entry.repeated) beginRun(world, conversation, entry);
   else if (entry.type === "message") takeMessage(world, conversation, entry);
   else if (entry.type === "background") takeBackgroundEntry(world, conversation, entry);
   else if (entry.type === "start") takeStart(world, conversation, entry);

@@ -32,7 +32,7 @@ export class ConversationTracer {
   }
 
   add(entry: StoredEntry, source: Source): void {
-    if (entry.type === "run") this.#beginRun(entry, source);
+    if (entry.type === "run" && !entry.repeated) this.#beginRun(entry, source);
     else if (entry.type === "message") this.#addMessage(entry, source);
     else if (entry.type === "start") this.#tracer.add(this.#thread, entry, source);
     else if (entry.type === "child") this.#tracer.addToChild(entry, source);

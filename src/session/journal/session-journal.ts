@@ -187,8 +187,12 @@ export class SessionJournal implements RunJournal {
   record(message: Message): boolean {
     if (this.#phase.name !== "running") return false;
     const { run, writer, thread } = this.#phase;
-    // Queued together, the two go in one append.
-    if (this.#rewindTo !== undefined) void writer.write({ type: "rewind", to: this.#rewindTo, byRun: true });
+    if (this.#rewindTo !== undefined) {
+      // Queued together, these and the message go in one append.
+      const { id, caller } = writer.record;
+      void writer.write({ type: "rewind", to: this.#rewindTo, byRun: true });
+      void writer.write({ type: "run", run: id, repeated: true, caller, key: this.#options.key });
+    }
     this.#rewindTo = undefined;
     // A tool hook may have put another result in the place of the one that says so.
     const isLeaving = message.role === "tool" && message.status === "ok" && message.background === true;

@@ -32,6 +32,8 @@ export interface RunEntry {
   readonly carriesOn?: boolean;
   /** Nobody asked for it: an outcome, a deadline or scheduled input was due. */
   readonly woken?: boolean;
+  /** It begins nothing. It names the open run again after a `byRun` rewind, which the first release takes for its end. */
+  readonly repeated?: boolean;
   /** The name of the scheduled input that it is for. */
   readonly scheduled?: string;
   /** The last reply before it has not been acted on, and may be its answer. */
@@ -164,7 +166,6 @@ const FORMAT_1_TYPES = ["run", "end", "message", "start", "steer", "stop", "rewi
 /** The lowest version that can express it, so that a log with nothing new in it opens on an older release too. */
 function versionOf(entry: LogEntry): number {
   if (holdsReference(entry)) return 2;
-  if (entry.type === "rewind") return entry.byRun ? 2 : 1;
   if (entry.type !== "message") return FORMAT_1_TYPES.includes(entry.type) ? 1 : 2;
   const { message } = entry;
   const hasDeadline = isPending(message) && (message.state as Pause)?.pending?.some(({ expiresAt }) => expiresAt);

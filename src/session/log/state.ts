@@ -160,7 +160,7 @@ export function apply(state: State, entry: StoredEntry): void {
   if (!NOT_BY_RUN.includes(entry.type)) state.seenAt = typeof entry.at === "number" ? entry.at : Date.now();
   switch (entry.type) {
     case "run":
-      beginRun(state, entry);
+      if (!entry.repeated) beginRun(state, entry);
       break;
     case "message":
       addMessage(state, entry);
