@@ -48,6 +48,8 @@ export async function steer(
   filesRead.catch(noop);
   if (messages.some(({ role }) => role !== "user")) throw configError("Only a user's input can steer a run.");
   const arriving = localRuns(config).find(({ phase }) => phase === "waiting");
+  // It may have begun, and even ended, by the time that the log is read.
+  const stillArriving = ({ runs }: State): boolean => arriving !== undefined && !runs.has(arriving.runId as string);
   return coordinator.inSteeringOrder(id, async () => {
     await filesRead;
     const log = await currentLog(config, options);
@@ -61,12 +63,13 @@ export async function steer(
       const fresh = saved.filter(
         ({ id }) => !state.positions.has(id) && !isKeyUsed(id) && !known.has(id) && known.add(id),
       );
-      const live = coordinator.isRunning(log) ? openRunOf(state)?.id : arriving?.runId;
+      const next = stillArriving(state) ? arriving?.runId : undefined;
+      const live = coordinator.isRunning(log) ? openRunOf(state)?.id : next;
       // With a `callerKey` it names no run, or a host that has none would let it into that run.
       const sender = caller === undefined ? undefined : { caller, run: config.callerKey ? undefined : live };
       return fresh.map((message) => ({ type: "steer", message, ...sender }));
     });
-    return arriving !== undefined || !["idle", "dead", "expired"].includes(coordinator.statusOf(log));
+    return stillArriving(log.state) || !["idle", "dead", "expired"].includes(coordinator.statusOf(log));
   });
 }
 

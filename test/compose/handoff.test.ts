@@ -210,3 +210,12 @@ test("a forced choice that the next agent has no tool for lets it answer", async
   const triage = scripted([calling("billing")], { tools: { billing: to(billing) } });
   expect((await triage.bot.run("My bill")).text).toBe("Billing here");
 });
+
+test("an approval after a hand back holds though the resuming run has another model", async () => {
+  const billing = scripted([calling("back")], { tools: { back: handoff(() => triage.bot, about) } });
+  const pay = act(() => "paid", { needsApproval: true });
+  const triage = scripted([calling("toBilling"), calling("pay"), "Done"], { tools: { toBilling: to(billing), pay } });
+  const { pending, messages } = await triage.bot.run("Go");
+  const done = await triage.bot.resume(pending.map(approve), { history: messages, model: scripted([]).model });
+  expect(resultTexts(done).at(-1)).toBe("paid");
+});

@@ -41,6 +41,20 @@ test("a steer straight after run() says that a run will take it", async () => {
   expect((await running).messages.map(textOf)).toContain("and more");
 });
 
+test("a steer whose read outlasts the run that was arriving says that no run will take it", async () => {
+  const inner = memoryStore();
+  let slowRead: Promise<unknown> | undefined;
+  let reads = 0;
+  async function read(id, from) {
+    // The run reads first, and then the steer.
+    if (++reads === 2) await slowRead;
+    return inner.read(id, from);
+  }
+  const chat = session(agent({ model: scriptedModel(["ok"]) }), { store: { ...inner, read }, id: "s" });
+  slowRead = chat.run("hello");
+  expect(await chat.steer("and more")).toBe(false);
+});
+
 test("steered input that still waits is taken back with the message before it", async () => {
   const chat = setUp();
   const { messages } = await chat.run("hello");

@@ -43,7 +43,7 @@ export function handoff<App = unknown, Input = unknown, Output = unknown>(
   function execute(_: Input, ctx: ToolContext<App>): string {
     // An agent that cannot be had fails this call. Once the call is in the history, it would fail every later turn.
     target();
-    const speaker = speakerAfter(ctx.messages, scopeOf(ctx).runOptions);
+    const speaker = speakerAfter(ctx.messages, scopeOf(ctx));
     const calls = ctx.messages.at(-1)?.content.filter((part) => part.type === "tool-call") ?? [];
     const first = calls.find(({ name }) => targetOf(speaker, name));
     if (calls.length > 0 && !first) throw new Error("a handoff works only among an agent's own tools");
@@ -63,8 +63,9 @@ function targetOf({ options }: Speaker, toolName: string): (() => Options) | und
 }
 
 /** Follows the handoffs in the history, from the run's first agent on. */
-function speakerAfter(messages: readonly Message[], root: Options): Speaker {
-  const met: Speaker[] = [{ options: root, name: "" }];
+function speakerAfter(messages: readonly Message[], { runOptions, baseOptions }: RunScope): Speaker {
+  // The first agent keeps its name when it is handed back to, whatever this run has overridden. Answers go by that name.
+  const met: Speaker[] = [runOptions, baseOptions].map((options) => ({ options, name: "" }));
   let next = met[0] as Speaker;
   let speaker = next;
   for (const message of messages) {
@@ -78,14 +79,14 @@ function speakerAfter(messages: readonly Message[], root: Options): Speaker {
   return next;
 }
 
-/** The first agent is known only by its options with the run's laid over them, which is another object. */
+/** An agent with another budget or more middleware, as a server makes, is still the same agent. */
 function isSameAgent(a: Options, b: Options): boolean {
   return (["tools", "model", "instructions", "needsApproval"] as const).every((key) => a[key] === b[key]);
 }
 
 function selectAgent(messages: readonly Message[], ctx: Context): { agent: Agent; name: string } | undefined {
   const scope = scopeOf(ctx);
-  const { options, name } = speakerAfter(messages, scope.runOptions);
+  const { options, name } = speakerAfter(messages, scope);
   if (options === scope.runOptions) return undefined;
   return { name, agent: scope.state(options, () => takeOver(scope.runOptions, options)) };
 }

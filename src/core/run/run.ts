@@ -53,6 +53,8 @@ export interface Run {
   ctx: Context;
   phase: RunPhase;
   options: Options;
+  /** The agent's options, without the call's. */
+  readonly baseOptions: Options;
   /** The options of the agent whose turn it is. Set with `setAgent`. */
   agentOptions: Options;
   /** That agent's middleware which has `onEvent`. */
@@ -108,6 +110,7 @@ export function createRun(options: Options, { app, onEvent }: CallOptions<unknow
     ctx: undefined as never,
     phase: { name: "starting" },
     options,
+    baseOptions: options,
     agentOptions: options,
     eventHooks: [],
     listener: undefined,

@@ -31,6 +31,10 @@ export class Scope implements RunScope {
     this.#run = run;
   }
 
+  get baseOptions(): ResolvedOptions {
+    return this.#run.baseOptions;
+  }
+
   get runOptions(): ResolvedOptions {
     return this.#run.options;
   }

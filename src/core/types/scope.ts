@@ -15,6 +15,8 @@ export interface ResolvedOptions extends AgentOptions {
 
 /** What an extension can do with the run that it is part of. */
 export interface RunScope {
+  /** The options of the agent that was run, as it was made. */
+  readonly baseOptions: ResolvedOptions;
   /** The agent's options with the call's laid over them. */
   readonly runOptions: ResolvedOptions;
   /** The options of the agent whose turn it is. They differ from `runOptions` after a handoff. */
