@@ -47,9 +47,11 @@ export function takeNotice(world: World, conversation: Conversation, { notice }:
   const { callId, status } = notice;
   const call = [...conversation.background.values()].find((each) => each.callId === callId);
   world.count(run ? "background: outcome joined a run" : "background: outcome began a run");
-  if (call?.status !== status) world.fail("honesty", `a notice says that ${callId} is ${status}, not ${call?.status}`);
+  const outcome = call ? call.status : conversation.copiedOutcomes.get(callId);
+  if (outcome !== status) world.fail("honesty", `a notice says that ${callId} is ${status}, not ${outcome}`);
   if (hasEntered(conversation, callId)) world.fail("background", `the outcome of ${callId} entered twice`);
-  if (run && run.owner !== call?.owner) world.fail("answers", `the outcome of ${callId} joined a run of ${run.owner}`);
+  if (run && call && run.owner !== call.owner)
+    world.fail("answers", `the outcome of ${callId} joined a run of ${run.owner}`);
   return call?.owner;
 }
 

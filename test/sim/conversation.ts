@@ -41,6 +41,8 @@ function emptyLog() {
     allowed: new Set<string>(),
     /** By the ids of the results that they got at once. */
     background: new Map<string, LoggedCall>(),
+    /** The statuses in the notices that a fork began with, by call id. */
+    copiedOutcomes: new Map<string, string>(),
     open: undefined as LoggedRun | undefined,
     /** The status of the last run that ended. */
     status: undefined as string | undefined,

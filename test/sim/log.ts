@@ -48,6 +48,7 @@ function takeCopy(world: World, conversation: Conversation, messages: any[]) {
   world.count("log: fork");
   conversation.messages = messages;
   for (const { id } of messages) conversation.seen.add(id);
+  for (const { notice } of messages) if (notice) conversation.copiedOutcomes.set(notice.callId, notice.status);
   const flaw = flawIn(messages);
   if (flaw) world.fail("history", `in the fork ${conversation.id}, ${flaw}`);
   if (waitingIn(conversation).length > 0) world.fail("once", `a call waits in the fork ${conversation.id} too`);
@@ -83,9 +84,11 @@ function takeAnswers(world: World, conversation: Conversation, answers: any[], c
     const waiting = waitingIn(conversation).find(({ call }) => call.id === callId);
     if (!waiting) return world.fail("once", `an answer to ${callId} was stored, which does not wait`);
     const call = world.calls.get(waiting.call.input.n)!;
-    if (call.approved !== (carriesOn ? approved : undefined))
-      world.fail("once", `a second answer to ${callId} was stored`);
     const isExpired = !approved && waiting.expiresAt <= EPOCH + world.clock.now;
+    // An approved call that never started is denied if it is carried on past its deadline.
+    const isRepeat = carriesOn && (call.approved === approved || (isExpired && call.runs.length === 0));
+    if (carriesOn ? !isRepeat : call.approved !== undefined)
+      world.fail("once", `a second answer to ${callId} was stored`);
     if (isExpired && !call.answers.has(false)) world.count("tool: approval expired");
     // The tool `ask` may be answered by a page itself.
     if (call.name !== "ask" && !isExpired && !call.answers.has(approved)) {
@@ -136,7 +139,9 @@ function takeMessage(world: World, conversation: Conversation, { message, backgr
     conversation.background.set(message.id, call);
   }
   if (message.notice) {
-    world.owners.set(message.id, takeNotice(world, conversation, message, open?.awaitsNotice ? undefined : { owner }));
+    const caller = takeNotice(world, conversation, message, open?.awaitsNotice ? undefined : { owner });
+    // A copied notice that enters again is still its first caller's.
+    if (!conversation.copiedOutcomes.has(message.notice.callId)) world.owners.set(message.id, caller);
     if (open) open.awaitsNotice = false;
   } else if (message.role === "user") takeInput(world, conversation, message);
   if (open && message.status === "abandoned" && starts.get(message.id)?.resumable) open.abandoned = message.callId;
