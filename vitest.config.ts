@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
-import { offline, sourceAliases } from "./test/support/setup.ts";
+import { offline, slowSuites, sourceAliases } from "./test/support/setup.ts";
 
 Object.assign(process.env, offline);
 
@@ -7,13 +7,17 @@ const resolve = { alias: sourceAliases };
 
 export default defineConfig({
   test: {
+    maxWorkers: "100%",
     projects: [
       {
         resolve,
         test: {
           name: "node",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/e2e/**", "**/*.dom.test.*"],
+          exclude: ["test/e2e/**", "**/*.dom.test.*", ...slowSuites],
+          // Loading the source anew for each file would take longer than the tests, and it keeps no state in modules.
+          isolate: false,
+          setupFiles: "test/support/between-files.ts",
           testTimeout: 30_000,
         },
       },

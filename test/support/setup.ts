@@ -50,3 +50,6 @@ export function findShared(path: string) {
   process.stderr.write(`\nSKIPPED: the tests that need ../shared/${path}.\n\n`);
   return undefined;
 }
+
+/** Suites that kill a process at every write. They need no server, and run with the end-to-end tests only to save time. */
+export const slowSuites = ["test/*/crash.test.ts", "test/session/children.test.ts"];
