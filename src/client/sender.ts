@@ -215,6 +215,7 @@ export class Sender implements WatchListener {
       return [{ input: messageOf(entry).content, replaces, log: entry.log }, `${id}.${entry.round ?? 0}`];
     };
     try {
+      if (await this.#landedLate(id)) return outbox.remove(id);
       const replaces = outbox.get(id)?.replaces;
       // An edit that an older server took for a plain send would be added, and replace nothing.
       if (replaces) state.features ??= (await this.#transport.read({ limit: 1 })).features ?? [];
@@ -231,6 +232,18 @@ export class Sender implements WatchListener {
       this.#fail(id, chatErrorOf(thrown));
       if (/conflict|deleted/.test(state.error?.code ?? "")) this.#refresh();
     }
+  }
+
+  /**
+   * A write that the store reported as failed may land all the same, and a new round has a new key. Reading the
+   * conversation closes the earlier run, after which its input is either there or can no longer arrive.
+   */
+  async #landedLate(id: string): Promise<boolean> {
+    if (!this.#state.outbox.get(id)?.round) return false;
+    await this.wake();
+    await this.watcher.idle();
+    const entry = this.#state.outbox.get(id);
+    return entry !== undefined && this.#state.hasCopyOf(entry);
   }
 
   async #sendAnswers(): Promise<void> {

@@ -1,5 +1,5 @@
-import { AgentError } from "isolane";
-import { memoryStore } from "isolane/session";
+import { AgentError, agent } from "isolane";
+import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { describe, expect, test, vi } from "vitest";
 import { anyTool, fakeTime, flaky, gate, halting, lines, memoryStorage, opened, serve, until } from "./support.ts";
@@ -344,4 +344,22 @@ test("an edit that the store fails to take brings back the messages that it woul
   await page.edit(messages[0].id, "New");
   expect(lines(page.snapshot)).toEqual(lines({ messages }));
   expect(page.snapshot.outbox).toMatchObject([{ input: "New", state: "failed" }]);
+});
+
+test("input whose failed write lands after all is not stored again by retry()", async () => {
+  const inner = memoryStore();
+  let late: Parameters<typeof inner.append> | undefined;
+  let isDown = true;
+  async function append(id, at, entries) {
+    if (!isDown || at === 0) return inner.append(id, at, entries);
+    late ??= [id, at, entries];
+    throw new Error("timed out");
+  }
+  const middleware = [{ run: (messages, next) => next(messages) }];
+  const page = opened({ session: session(agent({ ...echo(), middleware }), { store: { ...inner, append }, id: "a" }) });
+  expect((await page.send("Once")).outbox).toMatchObject([{ state: "failed" }]);
+  isDown = false;
+  await inner.append(...late!);
+  await page.retry();
+  expect([lines(page.snapshot), page.snapshot.outbox]).toEqual([["Once", "Ok"], []]);
 });

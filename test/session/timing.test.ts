@@ -55,6 +55,22 @@ test("a steer whose read outlasts the run that was arriving says that no run wil
   expect(await chat.steer("and more")).toBe(false);
 });
 
+test("a pause whose write is acknowledged late still lists its call, though another run has answered it", async () => {
+  const inner = memoryStore();
+  const pay = tool({ description: "Pays", input: z.object({}), needsApproval: true, execute: () => "paid" });
+  const bot = agent({ model: scriptedModel([{ calls: [{ id: "c", name: "pay" }] }, "ok"]), tools: { pay } });
+  const { read, delete: remove } = inner;
+  async function append(id, at, entries) {
+    const landed = await inner.append(id, at, entries);
+    if (!entries.some(({ status }) => status === "paused")) return landed;
+    await session(bot, { store: inner, id }).resume([{ callId: "c", approved: true }]);
+    await chat.messages();
+    return landed;
+  }
+  const chat = session(bot, { store: { read, append, delete: remove }, id: "s" });
+  expect(await chat.run("Pay")).toMatchObject({ status: "paused", pending: [{ call: { id: "c" } }] });
+});
+
 test("steered input that still waits is taken back with the message before it", async () => {
   const chat = setUp();
   const { messages } = await chat.run("hello");

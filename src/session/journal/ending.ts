@@ -28,9 +28,10 @@ export async function endInLog(ending: EndingRun, result: Ended | undefined, giv
     if (!stored) keepUnsaved(ending);
   }
   coordinator.notifyWatchers(id);
-  const ended = result
-    ? withBackgroundPending(withOwedResults(result, state, run.options), state)
-    : resultOfNoRun(state, run.options);
+  // A stored pause owes nothing. If the log has closed its calls meanwhile, that was a later run's doing.
+  const closed =
+    result && writer.record.end?.status !== "paused" ? withOwedResults(result, state, run.options) : result;
+  const ended = closed ? withBackgroundPending(closed, state) : resultOfNoRun(state, run.options);
   // The store was given up on, so it may never hold the pause or the answer that the loop came to.
   if (run.signal.aborted && !writer.record.end)
     return { ...ended, status: "aborted", output: undefined, limit: undefined };
