@@ -3,8 +3,9 @@ import { chat } from "isolane/client";
 import { handler } from "isolane/server";
 import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Transcript } from "../../src/client/transcript.ts";
+import { fakeTime } from "./support.ts";
 
 const ask = tool({ description: "Asks the user", input: jsonSchema({ type: "object" }) });
 
@@ -41,8 +42,7 @@ test("a chat takes the stored result in place of one from a run that was taken o
 });
 
 test("a chat connects again when its stream has died in silence", async () => {
-  vi.useFakeTimers();
-  onTestFinished(() => void vi.useRealTimers());
+  fakeTime();
   const assistant = agent({ model: scriptedModel(["Hello."]) });
   const handle = handler({ agent: assistant, store: memoryStore(), authorize: () => ({ caller: "ann" }) });
   async function fetch(url: string, init: RequestInit) {
