@@ -4,7 +4,7 @@ import { refusalOf } from "./refusal.ts";
 import type { EventStream, Transport } from "./transport.ts";
 import type { ServedOptions } from "./types.ts";
 
-/** A server sends heartbeats, so a stream that is silent for this long has died unnoticed. */
+/** A server sends heartbeats, so a read or a stream that is silent for this long has died unnoticed. */
 const SILENCE_MS = 60_000;
 
 type RequestOptions = Pick<ServedOptions, "url" | "id" | "headers" | "fetch">;
@@ -25,7 +25,12 @@ export function routesOf(options: () => RequestOptions): readonly [base: string,
     const headers = new Headers(typeof given === "function" ? await given() : given);
     if (body) headers.set("content-type", "application/json");
     for (const [name, value] of Object.entries(fields)) if (value) headers.set(name, value);
-    const response = await send(base + path, { method, headers, body: JSON.stringify(body) }).catch(unreachable);
+    // Only a read has a deadline, since a send may be a slow upload, or wait in a queue.
+    const sent =
+      method === "GET"
+        ? withDeadline((signal) => send(base + path, { method, headers, signal }))
+        : send(base + path, { method, headers, body: JSON.stringify(body) });
+    const response = await sent.catch(unreachable);
     // A site that answers every path with its page gives a 200 too.
     const fits = path.startsWith("/files/") || /json|stream/.test(response.headers.get("content-type") ?? "");
     if (response.ok && fits) return response;
@@ -64,6 +69,19 @@ export function httpTransport(options: () => ServedOptions): Transport {
       return typeof socket === "function" ? socket(address) : new WebSocket(address);
     },
   };
+}
+
+/** Rejects if no reply begins in time, even if a page's own `fetch` ignores the signal. */
+function withDeadline(send: (signal: AbortSignal) => Promise<Response>): Promise<Response> {
+  const controller = new AbortController();
+  const sent = send(controller.signal);
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => {
+      controller.abort();
+      reject(connectionError());
+    }, SILENCE_MS);
+    sent.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
 /** Each browser has its own words for a network failure, and none is meant for a person. */

@@ -5,7 +5,7 @@ import { memoryStore, session } from "isolane/session";
 import { scriptedModel } from "isolane/testing";
 import { expect, test, vi } from "vitest";
 import { Transcript } from "../../src/client/transcript.ts";
-import { fakeTime } from "./support.ts";
+import { fakeTime, lines, serve } from "./support.ts";
 
 const ask = tool({ description: "Asks the user", input: jsonSchema({ type: "object" }) });
 
@@ -67,3 +67,25 @@ test("a result shows once when a recovery reuses a call id of a reply that was n
 
   expect(statusesIn(transcript.read().messages)).toEqual(["ok"]);
 });
+
+test.each(["messages", "events"])(
+  "a request for the %s that is never answered holds no send for ever",
+  async (route) => {
+    fakeTime();
+    const server = serve({ model: scriptedModel(["Hello.", "Again."]) });
+    await server.session().run("Hi");
+    let unanswered: RequestInit | undefined;
+    function fetch(url: string, init: RequestInit) {
+      if (unanswered || !url.endsWith(route)) return server.fetch(url, init);
+      unanswered = init;
+      return new Promise(() => {});
+    }
+    const page = server.open({ fetch });
+
+    void page.send("Still there?");
+    await vi.advanceTimersByTimeAsync(70_000);
+
+    expect(lines(page.snapshot)).toEqual(["Hi", "Hello.", "Still there?", "Again."]);
+    expect(unanswered?.signal?.aborted).toBe(true);
+  },
+);
