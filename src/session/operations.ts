@@ -4,11 +4,11 @@ import { deniedResult, lastTurn, pauseOf, toolMessage } from "../core/messages/r
 import type { Json, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
 import { noop } from "../core/util/abort.ts";
 import { stopHere } from "./background/control.ts";
-import { isNotice, outcomeNotice } from "./background/notices.ts";
+import { copiedNoticesAfter, isNotice, outcomeNotice } from "./background/notices.ts";
 import { isRunningHere, lockNameOf } from "./background/start.ts";
 import type { SessionConfig } from "./config.ts";
 import { copyFiles, deleteFiles, saveMessages } from "./files/storage.ts";
-import { type BackgroundRecord, noticeId, phaseOf } from "./log/background.ts";
+import { type BackgroundRecord, phaseOf } from "./log/background.ts";
 import { inBackground, type LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
 import { conflict, deletedError, type Log } from "./log/log.ts";
@@ -81,23 +81,13 @@ export async function rewind(config: SessionConfig, to: string, options: Operati
     await log.commit((state) => {
       removed = messageWithId(state, to);
       if (removed && isNotice(removed)) throw configError("rewind() takes a user's own message, and this is a notice.");
-      if (removed?.role === "user") return [{ type: "rewind", to }, ...copiedOutcomesAfter(state, to)];
+      if (removed?.role === "user") return [{ type: "rewind", to }, ...copiedNoticesAfter(state, to)];
       const found = removed ? `the message "${to}" has the role ${removed.role}` : `there is no message "${to}"`;
       throw configError(`rewind() takes the id of a user's message in this session, but ${found}.`);
     });
   });
   coordinator.notifyWatchers(id);
   return removed as UserMessage;
-}
-
-/** A fork has its calls' notices but not the calls, so it is the notice itself that enters again after a rewind. */
-function copiedOutcomesAfter({ messages, positions, callers, background }: State, messageId: string): LogEntry[] {
-  const cut = positions.get(messageId) as number;
-  const copied = messages
-    .slice(0, cut)
-    .filter((message) => message.role === "tool" && message.background === true && !background.has(message.id));
-  const places = copied.flatMap((result) => positions.get(noticeId(result)) ?? []).filter((at) => at > cut);
-  return places.map((at) => ({ type: "message", message: messages[at] as Message, caller: callers[at] }));
 }
 
 /** Left open in both a copy and its original, one approved payment could be made twice. */

@@ -1,7 +1,7 @@
 import { agent, tool } from "isolane";
 import { agUi } from "isolane/ag-ui";
 import { aiSdk } from "isolane/ai-sdk";
-import { memoryStore } from "isolane/session";
+import { memoryStore, session } from "isolane/session";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { deferred, eventsOf, obedientModel, outline, refusal, setUp } from "./kit.ts";
@@ -199,4 +199,33 @@ describe("with a scheduler", () => {
     expect(ran).toMatchObject([{ app: "cron" }]);
     await expect(setUp().handle.conversation("c").schedule({ input: "a", at: 0 })).rejects.toThrow('"scheduler"');
   });
+});
+
+test.each([
+  ["at once", []],
+  ["after a run hook", [{ run: (request: any, next: any) => next(request) }]],
+])("an edit in a fork, stored %s, keeps the notice for as long as its call", async (_, middleware) => {
+  const refund = tool({
+    description: "Refunds",
+    input: z.object({}),
+    background: true,
+    needsApproval: true,
+    execute() {},
+  });
+  const model = obedientModel(["refund"]);
+  const { chat, at, settings } = setUp({ agent: agent({ model, tools: { refund }, middleware }) });
+  await eventsOf(chat.send("refund"));
+  await eventsOf(chat.send("any news?"));
+  await session(settings.agent, { store: settings.store, id: "c" }).fork("copy");
+  const copy = at("copy");
+  const { messages } = await copy.standing();
+  const kinds = (all: readonly any[]) => all.map(({ role, notice }) => notice?.status ?? role);
+
+  await eventsOf(copy.call("POST", "/runs", { input: "hello", replaces: messages[4].id }));
+  const edited = ["user", "assistant", "tool", "assistant", "abandoned", "user"];
+  expect(kinds(model.requests.at(-1).messages)).toEqual(edited);
+  expect(kinds((await copy.standing()).messages)).toEqual([...edited, "assistant"]);
+
+  await eventsOf(copy.call("POST", "/runs", { input: "hello", replaces: messages[0].id }));
+  expect(outline((await copy.standing()).messages)).toEqual(["user: hello", "assistant: Heard hello"]);
 });

@@ -6,7 +6,7 @@ import type { Options } from "../../core/run/options.ts";
 import { assertInTime, byCallId, type CheckedAnswer, expiredAnswers, matchAnswers } from "../../core/tools/answers.ts";
 import type { Json, Message } from "../../core/types/messages.ts";
 import { allowedBy, areForBackground, backgroundAnswerEntries, expiryEntries } from "../background/answers.ts";
-import { isNotice } from "../background/notices.ts";
+import { copiedNoticesAfter, isNotice } from "../background/notices.ts";
 import type { SessionConfig } from "../config.ts";
 import { saveUnsaved } from "../coordinator/unsaved.ts";
 import { dueRun, noticesFor } from "../due.ts";
@@ -187,15 +187,18 @@ function planInput(
   }
   const joined = repair([...history, ...input]);
   const added = unstored(state, joined).filter(({ id }) => !owed.has(id));
-  const rewind: LogEntry[] = replaces === undefined ? [] : [{ type: "rewind", to: replaces }];
+  const rewind: LogEntry[] =
+    replaces === undefined ? [] : [{ type: "rewind", to: replaces }, ...copiedNoticesAfter(state, replaces)];
   const entries = [...closing, ...rewind, entry, ...messageEntries(added)];
   return { entries, input, history, storedEarly: added.map(({ id }) => id) };
 }
 
 function historyBefore(log: Log, history: readonly Message[], messageId: string): Message[] {
   const at = history.findLastIndex(({ id }) => id === messageId);
-  if (history[at]?.role === "user" && !isNotice(history[at])) return history.slice(0, at);
-  throw conflict(log.id, "has no user's message with the id that was to be replaced. Nothing was changed.");
+  if (history[at]?.role !== "user" || isNotice(history[at])) {
+    throw conflict(log.id, "has no user's message with the id that was to be replaced. Nothing was changed.");
+  }
+  return [...history.slice(0, at), ...copiedNoticesAfter(log.state, messageId).map(({ message }) => message)];
 }
 
 function assertNewIds(state: State, input: readonly Message[]): void {

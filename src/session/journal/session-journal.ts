@@ -9,6 +9,7 @@ import type { Json, Message, Usage } from "../../core/types/messages.ts";
 import { type Cancel, noop, unlessAborted } from "../../core/util/abort.ts";
 import { toJson } from "../../core/util/json.ts";
 import { controlFor } from "../background/control.ts";
+import { copiedNoticesAfter } from "../background/notices.ts";
 import type { CompactionStore } from "../compaction/middleware.ts";
 import type { SessionConfig } from "../config.ts";
 import { isWithinChain, noticesFor } from "../due.ts";
@@ -191,6 +192,7 @@ export class SessionJournal implements RunJournal {
       // Queued together, these and the message go in one append.
       const { id, caller } = writer.record;
       void writer.write({ type: "rewind", to: this.#rewindTo, byRun: true });
+      for (const notice of copiedNoticesAfter(this.#log.state, this.#rewindTo)) void writer.write(notice);
       void writer.write({ type: "run", run: id, repeated: true, caller, key: this.#options.key });
     }
     this.#rewindTo = undefined;
