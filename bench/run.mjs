@@ -9,7 +9,7 @@ import { bench, fail, install, manifestOf, useRecentNode } from "./lib/setup.mjs
 import { workloads } from "./lib/workloads.mjs";
 
 const choices = {
-  only: ["events", "chunks", "footprint", "adapters", "runtimes", "scale", "faults"],
+  only: ["events", "chunks", "small-chunks", "footprint", "adapters", "runtimes", "scale", "faults"],
   contender: Object.keys(contenders),
   workload: Object.keys(workloads),
   protocol: ["chat", "responses", "anthropic", "gemini"],
@@ -46,7 +46,7 @@ const { bundleBytes, installBytes } = await import("./lib/footprint.mjs");
 const { compare, median, sample } = await import("./lib/measure.mjs");
 const { denoPath, workerdPath } = await import("./lib/runtimes.mjs");
 
-const CHUNK_SIZE = 16 * 1024;
+const chunkSizes = { chunks: 16 * 1024, "small-chunks": 4 * 1024 };
 /** Work that grew with the square of the size would show as 10. Larger heaps and noise account for up to this much. */
 const GROWTH_LIMIT = 2;
 
@@ -81,7 +81,8 @@ async function inTurn(items, work) {
 }
 
 /** The limits are set for one event a chunk. With larger chunks the ratio is reported, and only a faster peer is a miss. */
-async function speed(part, chunkSize) {
+async function speed(part) {
+  const chunkSize = chunkSizes[part];
   const rows = await inTurn(jobs, async (workload) => {
     const { title, limit } = workloads[workload];
     const results = await allContenders(workload, chunkSize);
@@ -99,7 +100,8 @@ async function speed(part, chunkSize) {
 
 const tables = {
   events: () => speed("events"),
-  chunks: () => speed("chunks", CHUNK_SIZE),
+  chunks: () => speed("chunks"),
+  "small-chunks": () => speed("small-chunks"),
 
   async footprint() {
     const results = await inTurn(jobs, (workload) => allContenders(workload));
@@ -180,7 +182,7 @@ if (flags.profile) {
   const contender = flags.contender ? picked[0] : "isolane";
   const protocol = protocols[0];
   if (protocol !== "chat" && !["isolane", "floor"].includes(contender)) fail("The peers are measured on chat only.");
-  const chunkSize = parts[0] === "chunks" ? CHUNK_SIZE : undefined;
+  const chunkSize = chunkSizes[parts[0]];
   const { ms } = await sample(specOf(contender, jobs[0], { protocol, chunkSize }), resolve(flags.profile));
   console.log(`${figure(ms)} ms a run. Open ${flags.profile} in Chrome's DevTools.`);
 } else {
