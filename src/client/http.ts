@@ -1,4 +1,5 @@
 import { createParser } from "eventsource-parser";
+import { after, unlessAborted } from "../core/util/abort.ts";
 import { connectionError } from "./errors.ts";
 import { refusalOf } from "./refusal.ts";
 import type { EventStream, Transport } from "./transport.ts";
@@ -47,8 +48,8 @@ export function httpTransport(options: () => ServedOptions): Transport {
       const accept = "application/json; features=1";
       return (await request(`/messages${query && `?${query}`}`, undefined, { accept })).json().catch(unreachable);
     },
-    follow: (after) => async (take, signal) =>
-      eventsOf(await request("/events", undefined, { "last-event-id": after }))(take, signal),
+    follow: (lastEventId) => async (take, signal) =>
+      eventsOf(await request("/events", undefined, { "last-event-id": lastEventId }))(take, signal),
     async startRun(run, key) {
       const response = await request("/runs", run, { "idempotency-key": key });
       return { events: eventsOf(response), log: response.headers.get("isolane-log") };
@@ -75,13 +76,8 @@ export function httpTransport(options: () => ServedOptions): Transport {
 function withDeadline(send: (signal: AbortSignal) => Promise<Response>): Promise<Response> {
   const controller = new AbortController();
   const sent = send(controller.signal);
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => {
-      controller.abort();
-      reject(connectionError());
-    }, SILENCE_MS);
-    sent.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+  const cancel = after(SILENCE_MS, () => controller.abort());
+  return unlessAborted(controller.signal, () => sent).finally(cancel);
 }
 
 /** Each browser has its own words for a network failure, and none is meant for a person. */
