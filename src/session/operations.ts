@@ -4,7 +4,7 @@ import { deniedResult, lastTurn, pauseOf, toolMessage } from "../core/messages/r
 import type { Json, Message, ToolCall, UserMessage } from "../core/types/messages.ts";
 import { noop } from "../core/util/abort.ts";
 import { stopHere } from "./background/control.ts";
-import { copiedNoticesAfter, isNotice, outcomeNotice } from "./background/notices.ts";
+import { isNotice, outcomeNotice } from "./background/notices.ts";
 import { isRunningHere, lockNameOf } from "./background/start.ts";
 import type { SessionConfig } from "./config.ts";
 import { copyFiles, deleteFiles, saveMessages } from "./files/storage.ts";
@@ -12,6 +12,7 @@ import { type BackgroundRecord, phaseOf } from "./log/background.ts";
 import { inBackground, type LogEntry } from "./log/entries.ts";
 import { closedHistory } from "./log/history.ts";
 import { conflict, deletedError, type Log } from "./log/log.ts";
+import { rewindEntries } from "./log/rewind.ts";
 import { isEmpty, openRunOf, type State } from "./log/state.ts";
 import { isPending, messageWithId } from "./log/thread.ts";
 import { withCheck } from "./scheduler/scheduler.ts";
@@ -81,7 +82,7 @@ export async function rewind(config: SessionConfig, to: string, options: Operati
     await log.commit((state) => {
       removed = messageWithId(state, to);
       if (removed && isNotice(removed)) throw configError("rewind() takes a user's own message, and this is a notice.");
-      if (removed?.role === "user") return [{ type: "rewind", to }, ...copiedNoticesAfter(state, to)];
+      if (removed?.role === "user") return rewindEntries(state, to);
       const found = removed ? `the message "${to}" has the role ${removed.role}` : `there is no message "${to}"`;
       throw configError(`rewind() takes the id of a user's message in this session, but ${found}.`);
     });

@@ -1,8 +1,6 @@
 import { seal, textPart } from "../../core/messages/read.ts";
 import type { Message, Notice, Part, ToolMessage, UserMessage } from "../../core/types/messages.ts";
 import { type BackgroundRecord, noticeId, resultOf } from "../log/background.ts";
-import type { LogEntry } from "../log/entries.ts";
-import type { State } from "../log/state.ts";
 
 /** Only a `notice` of this exact form counts, since a user's own messages may have a field of that name. */
 export function isNotice(message: Message): boolean {
@@ -49,17 +47,4 @@ export function outcomeNotice(record: BackgroundRecord, outcome: ToolMessage = r
 export function unreadSteers({ id, state }: BackgroundRecord): Message[] {
   const read = state.children.get(`${id}/0`)?.positions;
   return state.steers.map(({ message }) => message).filter((message) => !read?.has(message.id));
-}
-
-/** A fork has its calls' notices but not the calls, so it is the notice itself that enters again after a rewind. */
-export function copiedNoticesAfter(
-  { messages, positions, callers, background }: State,
-  messageId: string,
-): Extract<LogEntry, { type: "message" }>[] {
-  const cut = positions.get(messageId) as number;
-  const copied = messages
-    .slice(0, cut)
-    .filter((message) => message.role === "tool" && message.background === true && !background.has(message.id));
-  const places = copied.flatMap((result) => positions.get(noticeId(result)) ?? []).filter((at) => at > cut);
-  return places.map((at) => ({ type: "message", message: messages[at] as Message, caller: callers[at] }));
 }

@@ -6,7 +6,7 @@ import type { Options } from "../../core/run/options.ts";
 import { assertInTime, byCallId, type CheckedAnswer, expiredAnswers, matchAnswers } from "../../core/tools/answers.ts";
 import type { Json, Message } from "../../core/types/messages.ts";
 import { allowedBy, areForBackground, backgroundAnswerEntries, expiryEntries } from "../background/answers.ts";
-import { copiedNoticesAfter, isNotice } from "../background/notices.ts";
+import { isNotice } from "../background/notices.ts";
 import type { SessionConfig } from "../config.ts";
 import { saveUnsaved } from "../coordinator/unsaved.ts";
 import { dueRun, noticesFor } from "../due.ts";
@@ -22,6 +22,7 @@ import {
   waiting,
 } from "../log/history.ts";
 import { conflict, type Decide, deletedError, type Log } from "../log/log.ts";
+import { copiedNoticesAfter, rewindEntries } from "../log/rewind.ts";
 import { openRunOf, type RunRecord, runWithKey, type State } from "../log/state.ts";
 import { withCheck } from "../scheduler/scheduler.ts";
 import { isSameCaller } from "./steering.ts";
@@ -187,8 +188,7 @@ function planInput(
   }
   const joined = repair([...history, ...input]);
   const added = unstored(state, joined).filter(({ id }) => !owed.has(id));
-  const rewind: LogEntry[] =
-    replaces === undefined ? [] : [{ type: "rewind", to: replaces }, ...copiedNoticesAfter(state, replaces)];
+  const rewind = replaces === undefined ? [] : rewindEntries(state, replaces);
   const entries = [...closing, ...rewind, entry, ...messageEntries(added)];
   return { entries, input, history, storedEarly: added.map(({ id }) => id) };
 }

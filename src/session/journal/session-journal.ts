@@ -9,7 +9,6 @@ import type { Json, Message, Usage } from "../../core/types/messages.ts";
 import { type Cancel, noop, unlessAborted } from "../../core/util/abort.ts";
 import { toJson } from "../../core/util/json.ts";
 import { controlFor } from "../background/control.ts";
-import { copiedNoticesAfter } from "../background/notices.ts";
 import type { CompactionStore } from "../compaction/middleware.ts";
 import type { SessionConfig } from "../config.ts";
 import { isWithinChain, noticesFor } from "../due.ts";
@@ -17,6 +16,7 @@ import { saveBeforeRun } from "../files/run-files.ts";
 import { phaseOf } from "../log/background.ts";
 import { unanswered, waitingInBackground } from "../log/history.ts";
 import type { Log } from "../log/log.ts";
+import { rewindEntries } from "../log/rewind.ts";
 import { NO_RUN, type RunRecord, runWithKey } from "../log/state.ts";
 import { waitForStoppedRun } from "../stop.ts";
 import { type AcquiredRun, acquireRun, answersBackgroundOnly, type Sender, type SessionRequest } from "./acquire.ts";
@@ -191,8 +191,7 @@ export class SessionJournal implements RunJournal {
     if (this.#rewindTo !== undefined) {
       // Queued together, these and the message go in one append.
       const { id, caller } = writer.record;
-      void writer.write({ type: "rewind", to: this.#rewindTo, byRun: true });
-      for (const notice of copiedNoticesAfter(this.#log.state, this.#rewindTo)) void writer.write(notice);
+      for (const entry of rewindEntries(this.#log.state, this.#rewindTo, { byRun: true })) void writer.write(entry);
       void writer.write({ type: "run", run: id, repeated: true, caller, key: this.#options.key });
     }
     this.#rewindTo = undefined;
